@@ -1,0 +1,1 @@
+"""Syntax tree to bytecode: names, the call graph, types, analyses and lowering."""

@@ -1,0 +1,125 @@
+"""Checks calls, and expands `for` and `?` in a `choose` into plain alternatives."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+from hierarq.compiler import operators, terms, vectors
+from hierarq.compiler.bytecode import Effect
+from hierarq.compiler.checked import Alternative, Parameter
+from hierarq.compiler.domains import Domain
+from hierarq.compiler.expressions import MAX_REPEATS, Scope, expect_arguments
+from hierarq.compiler.observation import World
+from hierarq.compiler.terms import Term, constant
+from hierarq.compiler.types import Sort, Type
+from hierarq.compiler.vectors import vector
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import Span, SpecError
+
+
+@dataclass(frozen=True)
+class Calls:
+    world: World
+    signatures: Mapping[str, list[Parameter]]
+
+    def written(self, call: syntax.Call, scope: Scope) -> Alternative:
+        """The call of a `do`, where an argument outside its domain is an error."""
+        arguments: list[Term] = []
+        for parameter, argument in self._pairs(call):
+            subject = f"`{parameter.name}` of `{call.name.id}`"
+            remedy = "test it first with `if`, or use `choose`, which skips such calls"
+            arguments += [
+                parameter.domain.enforce(argument.span, value, subject, remedy)
+                for value in self._values(parameter, argument, scope)
+            ]
+        return self._alternative(call, arguments, terms.TRUE, terms.TRUE)
+
+    def expand(
+        self, alternatives: tuple[syntax.Alternative, ...], scope: Scope
+    ) -> list[Alternative]:
+        expanded = []
+        for each in alternatives:
+            for inner in _repeated(each.repeats, scope):
+                guard = inner.condition(each.guard)
+                if not (guard.is_constant and not guard.value):
+                    expanded += self._filled(each.call, guard, inner)
+                _limit(each.span, len(expanded))
+        return expanded
+
+    def primitives(self, span: Span) -> list[Alternative]:
+        """The alternatives of a leaf: every action."""
+        if not self.world.spaces.is_discrete:
+            return [Alternative(Effect.ACT_CONTINUOUSLY, span)]
+        _limit(span, len(numbers := self.world.action_numbers))
+        return [Alternative(Effect.ACT, span, outputs=(constant(each),)) for each in numbers]
+
+    def _filled(self, call: syntax.Call, guard: Term, scope: Scope) -> Iterator[Alternative]:
+        """One alternative for each way to fill the call's holes."""
+        options: list[list[Term]] = []
+        admissible = terms.TRUE
+        for parameter, argument in self._pairs(call):
+            domain, span = parameter.domain, argument.span
+            if not isinstance(argument, syntax.Hole):
+                values = [domain.convert(span, x) for x in self._values(parameter, argument, scope)]
+                options += [[value] for value in values]
+                for value in values:
+                    admissible = terms.both(admissible, domain.contains(span, value))
+            elif domain.type.is_finite:
+                _limit(span, domain.type.count)
+                options += [domain.members] * parameter.values.size
+            else:
+                message = f"`?` needs a finite domain, but `{parameter.name}` is `{domain.text}`"
+                raise SpecError(span, message, "list the values to choose from, with `for`")
+        _limit(call.span, prod(map(len, options)))
+        for arguments in product(*options):
+            yield self._alternative(call, list(arguments), guard, admissible)
+
+    def _alternative(
+        self, call: syntax.Call, arguments: list[Term], guard: Term, admissible: Term
+    ) -> Alternative:
+        name, span = call.name.id, call.span
+        if action := self.world.actions.get(name):
+            number = constant(action.first)
+            if arguments:
+                number = operators.binary(span, "+", number, arguments[0])
+            return Alternative(Effect.ACT, span, None, (number,), guard, admissible)
+        return Alternative(Effect.CALL, span, name, tuple(arguments), guard, admissible)
+
+    def _pairs(self, call: syntax.Call) -> Iterator[tuple[Parameter, syntax.Expression]]:
+        action = self.world.actions.get(call.name.id)
+        if action is None:
+            parameters = self.signatures[call.name.id]
+        elif action.length:
+            last = action.length - 1
+            domain = Domain(Type(Sort.INTEGER, 0, last), f"0..{last}")
+            parameters = [Parameter("index", domain, vector(constant(0)))]
+        else:
+            parameters = []
+        expect_arguments(call.span, call.name.id, len(parameters), len(call.arguments))
+        return zip(parameters, call.arguments, strict=True)
+
+    def _values(
+        self, parameter: Parameter, argument: syntax.Expression, scope: Scope
+    ) -> list[Term]:
+        value = scope.vector(argument)
+        if value.shape != parameter.values.shape:
+            wanted, found = map(vectors.describe, (parameter.values.shape, value.shape))
+            raise SpecError(
+                argument.span, f"`{parameter.name}` takes {wanted}, but this is {found}"
+            )
+        return list(value.flat)
+
+
+def _repeated(repeats: tuple[syntax.Repeat, ...], scope: Scope) -> Iterator[Scope]:
+    if not repeats:
+        yield scope
+        return
+    for inner in scope.repeats(repeats[0]):
+        yield from _repeated(repeats[1:], inner)
+
+
+def _limit(span: Span, count: float) -> None:
+    if count > MAX_REPEATS:
+        message = f"a choice may have at most {MAX_REPEATS:,} alternatives"
+        raise SpecError(span, message, "split it into two choices")

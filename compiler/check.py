@@ -1,0 +1,193 @@
+"""Checks a hierarchy against an environment's spaces."""
+
+from dataclasses import dataclass, replace
+
+from hierarq.compiler import domains, operators, terms
+from hierarq.compiler.bytecode import OUTCOME_CELL, Op, Outcome
+from hierarq.compiler.calls import Calls
+from hierarq.compiler.checked import Label, Loop, Node, Parameter, Seen, Site, Step
+from hierarq.compiler.constants import OUTCOMES, reject_repeats
+from hierarq.compiler.expressions import CONSTANTS, MAX_REPEATS, Scope, Value
+from hierarq.compiler.functions import FUNCTIONS
+from hierarq.compiler.hierarchy import ROOT, Hierarchy
+from hierarq.compiler.locals import Locals, Widened
+from hierarq.compiler.observation import World
+from hierarq.compiler.spaces import Spaces
+from hierarq.compiler.statements import Flattener
+from hierarq.compiler.terms import Form, Term, constant
+from hierarq.compiler.types import BOOL, INTEGER, Type
+from hierarq.compiler.vectors import vector
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import SpecError
+
+_OUTCOME = terms.term(Form.STATE, INTEGER, value=OUTCOME_CELL)
+OUTCOME_NAMES: dict[str, Value] = {
+    name: vector(terms.operation(Op.EQUAL, BOOL, _OUTCOME, constant(int(Outcome[name.upper()]))))
+    for name in OUTCOMES
+}
+
+
+@dataclass(frozen=True)
+class Practice:
+    """A machine that stands in for `Root`, and calls one node with random arguments."""
+
+    node: Node
+    pupil: str
+    steps: int
+
+
+@dataclass(frozen=True)
+class CheckedSpec:
+    hierarchy: Hierarchy
+    world: World
+    objective: Term
+    nodes: dict[str, Node]
+    practices: list[Practice]
+
+    def shared_ancestors(self, name: str) -> list[Node]:
+        return [self.nodes[each] for each in self.hierarchy.ancestors_of_every_call(name)]
+
+
+def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
+    world = World(hierarchy, spaces)
+    for function in hierarchy.spec.all(syntax.Function):
+        _check_names(function, world.scope)
+    if parameters := hierarchy.nodes[ROOT].parameters:
+        raise SpecError(parameters[0].span, "`Root` takes no parameters", "use a `const`")
+
+    written = hierarchy.objective
+    place = hierarchy.nodes[ROOT].name.span
+    reward = written.value if written else syntax.Name(place, "env_reward")
+    objective = operators.finite(reward.span, world.scope.scalar(reward), "the reward")
+    calls = Calls(world, {name: _signature(node, world) for name, node in hierarchy.nodes.items()})
+    nodes = {name: _node(node, calls) for name, node in hierarchy.nodes.items()}
+    checked = CheckedSpec(hierarchy, world, objective, nodes, [])
+    practices = [_practice(each, calls, checked) for each in hierarchy.spec.all(syntax.Practice)]
+    return replace(checked, practices=practices)
+
+
+def without_parameters(clause: Term) -> Term:
+    """An ancestor's `fail` or `until`, as far as it can be judged without the ancestor's frame."""
+    return terms.FALSE if terms.reads([clause], Form.LOCAL) else clause
+
+
+def _check_names(function: syntax.Function, scope: Scope) -> None:
+    """Types are checked where a function is used. This catches a slip in one that is not."""
+    own = [*function.parameters, *(each.name for each in function.find(syntax.Repeat))]
+    known = {*(name.id for name in own), *scope.functions, *FUNCTIONS, *CONSTANTS, *OUTCOMES, "get"}
+    for name in function.body.find(syntax.Name):
+        if name.id not in known:
+            scope.look_up(name)
+
+
+def _signature(node: syntax.Node, world: World) -> list[Parameter]:
+    reject_repeats(each.name for each in node.parameters)
+    parameters, count = [], 0
+    for each in node.parameters:
+        if each.domain is None:
+            remedy = f"write one, as in `{each.span.text}: 0..9` or `{each.span.text}: real`"
+            raise SpecError(each.span, f"`{each.name.id}` needs a domain", remedy)
+        domain = domains.resolve(each.domain, world.scope, world.enums)
+        size = world.scope.fixed_integer(each.length, least=1) if each.length else 1
+        if size > MAX_REPEATS:
+            raise SpecError(each.span, f"a parameter may have at most {MAX_REPEATS:,} items")
+        cells = [terms.term(Form.LOCAL, domain.type, value=count + at) for at in range(size)]
+        parameters.append(
+            Parameter(each.name.id, domain, vector(cells if each.length else cells[0]))
+        )
+        count += size
+    return parameters
+
+
+def _node(node: syntax.Node, calls: Calls) -> Node:
+    parameters = calls.signatures.get(node.name.id, [])
+    scope = calls.world.scope.with_own({each.name: each.values for each in parameters})
+    body, frame_size = _body(node, calls, parameters)
+    limit = scope.fixed_integer(node.limit.count, least=1) if node.limit else 0
+    of_choices = node.limit is not None and node.limit.of_choices
+    chooses = any(isinstance(step, Site) and step.is_choice for step in body)
+    return Node(
+        node,
+        parameters,
+        when=scope.condition(node.when),
+        until=scope.condition(node.until, absent=terms.FALSE),
+        fail=scope.condition(node.fail, absent=terms.FALSE),
+        reward=_reward(node, scope),
+        step_limit=0 if of_choices else limit,
+        choice_limit=limit if of_choices else 0,
+        sees=_sees(node, scope, calls.world, chooses),
+        body=body,
+        frame_size=frame_size,
+    )
+
+
+def _body(node: syntax.Node, calls: Calls, parameters: list[Parameter]) -> tuple[list[Step], int]:
+    types: dict[str, Type] = {}
+    while True:
+        locals = Locals(calls.world.scope, parameters, types)
+        try:
+            is_machine = node.kind == "machine"
+            steps = (
+                Flattener(node, calls, locals).steps if is_machine else _repeat(node, calls, locals)
+            )
+        except Widened:
+            continue
+        locals.mark_live(steps)
+        return steps, len(locals.cells)
+
+
+def _repeat(node: syntax.Node, calls: Calls, locals: Locals) -> list[Step]:
+    """The body of a task or an option: its one choice, again and again."""
+    span = node.name.span
+    statements = [each for each in node.body if each.span.text != "pass"]
+    match [*statements, *node.states]:
+        case [syntax.Choose(span, written)]:
+            alternatives = calls.expand(written, locals.scope)
+        case [] if node.kind == "option":
+            alternatives = calls.primitives(span)
+        case []:
+            remedy = "list its actions and subtasks: `choose a, B`"
+            raise SpecError(span, f"task `{node.name.id}` has nothing to choose", remedy)
+        case [syntax.Choose(), extra, *_] | [extra, *_]:
+            message = (
+                f"the body of {'a task' if node.kind == 'task' else 'an option'} is one `choose`"
+            )
+            raise SpecError(extra.span, message, f"for more, make `{node.name.id}` a `machine`")
+    top, again = Label(), Label()
+    return [top, Site(span, alternatives, True, resume=again, rescue=again), again, Loop(top, span)]
+
+
+def _reward(node: syntax.Node, scope: Scope) -> Term | None:
+    if node.reward is None:
+        success = syntax.Name(node.name.span, "succeeded")
+        return _reward(replace(node, reward=success), scope) if node.kind == "option" else None
+    if node.kind == "machine":
+        remedy = "make it a `task` or an `option`, or move the reward to the top level"
+        raise SpecError(node.reward.span, "a machine has no `reward` of its own", remedy)
+    reward = scope.with_shared(OUTCOME_NAMES).scalar(node.reward)
+    return operators.finite(node.reward.span, reward, "the reward")
+
+
+def _sees(node: syntax.Node, scope: Scope, world: World, chooses: bool) -> list[Seen]:
+    if node.sees:
+        return [Seen(x.span.text, x.span, tuple(scope.vector(x).flat)) for x in node.sees.values]
+    if world.variables or not chooses:
+        return [Seen(each.name, each.span, tuple(each.cells.flat)) for each in world.variables]
+    span = node.name.span
+    return [Seen("obs", span, tuple(scope.vector(syntax.Name(span, "obs")).flat))]
+
+
+def _practice(practice: syntax.Practice, calls: Calls, checked: CheckedSpec) -> Practice:
+    span, pupil = practice.call.span, practice.call.name.id
+    if pupil not in checked.nodes or checked.nodes[pupil].kind == "machine":
+        remedy = "what a machine learns depends on its callers"
+        raise SpecError(span, "only a task or an option can practise by itself", remedy)
+    choose = syntax.Choose(span, (syntax.Alternative(span, practice.call, (), None),))
+    name = syntax.Name(span, f"practice {span.text}")
+    loop = syntax.While(span, None, (choose,))
+    node = _node(
+        syntax.Node(span, "machine", name, sees=syntax.Sees(span, ()), body=(loop,)), calls
+    )
+    for ancestor in checked.shared_ancestors(pupil):
+        node = replace(node, fail=terms.either(node.fail, without_parameters(ancestor.fail)))
+    return Practice(node, pupil, calls.world.scope.fixed_integer(practice.steps, least=0))

@@ -1,0 +1,133 @@
+"""A spec whose names and types are checked: terms, and bodies flattened to jumps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hierarq.compiler.bytecode import Effect, Outcome
+from hierarq.compiler.domains import Domain
+from hierarq.compiler.terms import TRUE, Term
+from hierarq.compiler.vectors import Vector, flat
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    pass
+
+
+@dataclass(frozen=True)
+class Assign:
+    """Sets locals, all at once."""
+
+    locals: tuple[Term, ...]
+    values: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Goes forward to a label, or only if `unless` is false."""
+
+    label: Label
+    unless: Term | None = None
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Goes to a label that may lie behind."""
+
+    label: Label
+    span: Span
+
+
+@dataclass(frozen=True)
+class Return:
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Alternative:
+    effect: Effect
+    span: Span
+    target: str | Label | None = None  # The node that it calls, or its branch.
+    outputs: tuple[Term, ...] = ()  # The call's arguments, or the action's number.
+    guard: Term = TRUE
+    admissible: Term = TRUE  # Whether the outputs lie in their domains.
+
+
+@dataclass(eq=False)
+class Site:
+    """A `do` or a `choose`."""
+
+    span: Span
+    alternatives: list[Alternative]
+    is_choice: bool
+    resume: Label
+    rescue: Label | None = None
+    # The locals that are read later, on arriving here and once the call is made.
+    live_before: list[Term] = field(default_factory=list)
+    live_after: list[Term] = field(default_factory=list)
+
+
+Step = Label | Assign | Jump | Loop | Return | Site
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    domain: Domain
+    values: Vector
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One item of a node's state abstraction."""
+
+    text: str
+    span: Span
+    values: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    declaration: syntax.Node
+    parameters: list[Parameter]
+    when: Term
+    until: Term
+    fail: Term
+    reward: Term | None
+    step_limit: int
+    choice_limit: int
+    sees: list[Seen]  # Without the parameters that it sees directly.
+    body: list[Step]
+    frame_size: int
+
+    @property
+    def name(self) -> str:
+        return self.declaration.name.id
+
+    @property
+    def kind(self) -> str:
+        return self.declaration.kind
+
+    @property
+    def arguments(self) -> list[Term]:
+        return flat(parameter.values for parameter in self.parameters)
+
+    @property
+    def sites(self) -> list[Site]:
+        return [step for step in self.body if isinstance(step, Site)]
+
+    @property
+    def choices(self) -> list[Site]:
+        return [site for site in self.sites if site.is_choice]
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    span: Span
+    cells: Vector
+    first: Vector  # Its value at an episode's start.
+    later: Vector

@@ -1,0 +1,140 @@
+"""A spec as a graph of who calls whom. All of this is known without the environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+
+from hierarq.compiler import settings
+from hierarq.compiler.constants import Constants, reject_repeats
+from hierarq.compiler.settings import LEARNERS, Given, TrainSettings
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, suggest
+
+ROOT = "Root"
+
+
+@dataclass(frozen=True)
+class Construction:
+    """An environment's id or a wrapper's name, with its keyword arguments."""
+
+    name: str
+    arguments: dict[str, Any]
+    span: Span
+
+
+class Hierarchy:
+    """A parsed spec.
+
+    `graph` is a `networkx.DiGraph` with an edge from each node to each node or named action that
+    it calls. Its nodes have a `kind`: "machine", "task", "option" or "action".
+    """
+
+    def __init__(
+        self, spec: syntax.Spec, overrides: Mapping[str, Any] | None = None, is_flat: bool = False
+    ) -> None:
+        self.spec = spec
+        self.is_flat = is_flat
+        self.overrides = dict(overrides or {})
+        self.constants = Constants(spec)
+        self.nodes = {node.name.id: node for node in spec.all(syntax.Node)}
+        self.graph = _call_graph(spec)
+
+        self._written = self.constants.settings(spec.all(syntax.Setting))
+        every_setting = [*settings.names(TrainSettings, *LEARNERS.values()), "learn"]
+        settings.reject_unknown(self._written | self._set_for(""), every_setting, "`train`")
+        for owner in {key.rpartition(".")[0] for key in self.overrides} - {"", "env", *self.nodes}:
+            raise HierarqError(f"there is no node `{owner}` to set. {suggest(owner, self.nodes)}")
+        self.settings = settings.build(TrainSettings, self._written | self._set_for(""))
+
+        self.wrappers = [self._construction(w.name.id, w.name, w) for w in spec.all(syntax.Wrap)]
+        self.env: Construction | None = None
+        if env := only(spec.all(syntax.Env), "env"):
+            self.env = self._construction(env.id.value, env.id, env)
+            self.env.arguments.update({k: v.value for k, v in self._set_for("env").items()})
+        self.objective = only(spec.all(syntax.Objective), "reward")
+
+    def with_settings(self, overrides: Mapping[str, Any]) -> Hierarchy:
+        """A copy with settings replaced. Keys are `name`, `Node.name` or `env.name`."""
+        return Hierarchy(self.spec, self.overrides | dict(overrides), self.is_flat)
+
+    def flat(self) -> Hierarchy:
+        """The same problem with no hierarchy: one option that learns the objective."""
+        span = self.nodes[ROOT].name.span
+        reward = self.objective.value if self.objective else syntax.Name(span, "env_reward")
+        root = syntax.Node(span, "option", syntax.Name(span, ROOT), reward=reward)
+        kept = (
+            each
+            for each in self.spec.declarations
+            if not isinstance(each, syntax.Node | syntax.Practice)
+        )
+        return Hierarchy(
+            replace(self.spec, declarations=(*kept, root)), self.overrides, is_flat=True
+        )
+
+    def learner_settings(self, name: str) -> tuple[dict[str, Given], dict[str, Given]]:
+        """All the settings that reach a node's learner, and those that are meant for it alone."""
+        learn = self.nodes[name].learn
+        written = self.constants.settings(learn.settings if learn else ())
+        if learn:
+            written["learn"] = Given(learn.name.id, learn.name.span)
+        # `gamma` under `train` belongs to the run, so it does not displace an option's own.
+        general, overriding = (
+            {key: value for key, value in given.items() if key != "gamma"}
+            for given in (self._written, self._set_for(""))
+        )
+        return general | written | overriding | self._set_for(name), written | self._set_for(name)
+
+    def ancestors_of_every_call(self, name: str) -> list[str]:
+        """The nodes that every path from `Root` to this one passes, nearest first."""
+        dominators = nx.immediate_dominators(self.graph, ROOT)
+        ancestors = []
+        while name != ROOT and name in dominators:
+            name = dominators[name]
+            ancestors.append(name)
+        return ancestors
+
+    def _set_for(self, owner: str) -> dict[str, Given]:
+        parted = ((key.rpartition("."), value) for key, value in self.overrides.items())
+        return {name: Given(value) for (prefix, _, name), value in parted if prefix == owner}
+
+    def _construction(
+        self, name: str, place: syntax.Element, declaration: syntax.Env | syntax.Wrap
+    ) -> Construction:
+        given = self.constants.settings(declaration.settings)
+        return Construction(name, {key: each.value for key, each in given.items()}, place.span)
+
+    def __repr__(self) -> str:
+        return f"<Hierarchy {self.spec.source.name}: {', '.join(self.nodes)}>"
+
+
+def only(declarations: list[syntax.Found], keyword: str) -> syntax.Found | None:
+    if len(declarations) > 1:
+        message = f"there is already a `{keyword}` on line {declarations[0].span.line}"
+        raise SpecError(declarations[1].span, message, "keep one")
+    return declarations[0] if declarations else None
+
+
+def _call_graph(spec: syntax.Spec) -> nx.DiGraph[str]:
+    nodes, actions = spec.all(syntax.Node), spec.all(syntax.Action)
+    reject_repeats(each.name for each in [*nodes, *actions])
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from((node.name.id, {"kind": node.kind}) for node in nodes)
+    if ROOT not in graph:
+        remedy = "running starts at a machine, task or option named `Root`"
+        raise SpecError(nodes[0].name.span if nodes else spec.start, "there is no `Root`", remedy)
+    graph.add_nodes_from((action.name.id for action in actions), kind="action")
+
+    for call in (call for each in spec.declarations for call in each.find(syntax.Call)):
+        if call.name.id not in graph:
+            remedy = suggest(call.name.id, graph, "declare it, or name it under `actions:`")
+            raise SpecError(call.name.span, f"unknown node or action `{call.name.id}`", remedy)
+    for node in nodes:
+        callees = [call.name.id for call in node.find(syntax.Call)]
+        if node.kind == "option" and not callees:
+            callees = [action.name.id for action in actions]
+        graph.add_edges_from((node.name.id, callee) for callee in callees)
+    return graph

@@ -1,0 +1,283 @@
+"""Lowers machines, tasks and options alike to bytecode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import nan
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarq.compiler import bytecode, checked, operators, terms
+from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Op, Outcome
+from hierarq.compiler.check import CheckedSpec, without_parameters
+from hierarq.compiler.checked import Assign, Jump, Label, Loop, Node, Return, Site
+from hierarq.compiler.emitter import NOW, STANDSTILL, Emitter
+from hierarq.compiler.learners import SMALL_TABLE, Learner, Network
+from hierarq.compiler.settings import TableSettings
+from hierarq.compiler.terms import FALSE, TRUE, Term, constant
+from hierarq.compiler.types import combinations
+from hierarq.grammar.diagnostics import Diagnostic
+
+MAX_DEPTH = 256
+Records = NDArray[np.void]
+Row = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Bytecode:
+    """The tables that `hierarq.compiler.bytecode` describes, and the memory that they start on."""
+
+    header: Records
+    code: Records
+    nodes: Records
+    sites: Records
+    alternatives: Records
+    pupils: Records
+    memory: NDArray[np.int64]
+    state_cells: NDArray[np.int64]  # The cells that differ from one step to the next.
+    node_names: list[str]
+    frame_size: int
+    most_outputs: int
+    faults: dict[int, Diagnostic]  # By instruction.
+
+
+def lower(spec: CheckedSpec, learners: dict[str, Learner], networks: list[Network]) -> Bytecode:
+    return _Lowering(spec, learners, networks).bytecode()
+
+
+def _records(dtype: np.dtype[np.void], rows: Sequence[Row]) -> Records:
+    return np.array([tuple(row[name] for name in dtype.names or ()) for row in rows], dtype)
+
+
+def _verdict(*cases: tuple[Term, Outcome]) -> Term:
+    """The outcome of the first test that holds."""
+    verdict = constant(int(Outcome.RUNNING))
+    for test, outcome in reversed(cases):
+        verdict = terms.conditional(test, constant(int(outcome)), verdict)
+    return verdict
+
+
+class _Lowering:
+    def __init__(
+        self, spec: CheckedSpec, learners: dict[str, Learner], networks: list[Network]
+    ) -> None:
+        self.spec, self.learners, self.networks = spec, learners, networks
+        self.nodes = [*spec.nodes.values(), *(each.node for each in spec.practices)]
+        self.numbers = {name: number for number, name in enumerate(spec.nodes)}
+        self.network_of = {
+            name: number for number, network in enumerate(networks) for name in network.first_heads
+        }
+        graph = spec.hierarchy.graph
+        cycles = (each for each in nx.strongly_connected_components(graph) if len(each) > 1)
+        self.recursive = set(nx.nodes_with_selfloops(graph)).union(*cycles)
+        self.emitter = Emitter(spec.world.state.size)
+        self.sites: list[Row] = []
+        self.alternatives: list[Row] = []
+
+    def bytecode(self) -> Bytecode:
+        nodes = [self._node(number, node) for number, node in enumerate(self.nodes)]
+        pupils = self._pupils()
+        graph = self.spec.hierarchy.graph
+        depth = MAX_DEPTH if self.recursive else nx.dag_longest_path_length(graph) + 2
+        header = {"objective": self.emitter.routine(self.spec.objective), "depth": depth}
+        header |= self._observation()
+        emitter = self.emitter
+        return Bytecode(
+            _records(bytecode.HEADER, [dict(header)]),
+            np.array(list(map(tuple, emitter.code)), bytecode.INSTRUCTION),
+            _records(bytecode.NODE, nodes),
+            _records(bytecode.SITE, self.sites),
+            _records(bytecode.ALTERNATIVE, self.alternatives),
+            _records(bytecode.PUPIL, pupils),
+            np.array(emitter.memory, np.int64),
+            np.array([*range(self.spec.world.state.size), *emitter.earlier.values()], np.int64),
+            [node.name for node in self.nodes],
+            max(1, *(node.frame_size for node in self.nodes)),
+            emitter.most_outputs,
+            emitter.faults,
+        )
+
+    def _observation(self) -> dict[str, int]:
+        """Comes last, when it is known which cells `prev` reads."""
+        emitter = self.emitter
+        routines = {}
+        for name, lag in (("observe", NOW), ("observe_first", STANDSTILL)):
+            routines[name] = emitter.here
+            for variable in self.spec.world.variables:
+                emitter.begin()
+                values = variable.later if lag == NOW else variable.first
+                for cell, value in zip(variable.cells.flat, values.flat, strict=True):
+                    emitter.add(Op.COPY, cell.value, emitter.value(value, lag))
+            for cell, earlier in emitter.earlier.items() if lag == STANDSTILL else ():
+                emitter.add(Op.COPY, earlier, cell)
+            emitter.halt(0)
+        routines["shift"] = emitter.here
+        for cell, earlier in reversed(emitter.earlier.items()):
+            emitter.add(Op.COPY, earlier, cell)
+        emitter.halt(0)
+        return routines
+
+    def _node(self, number: int, node: Node) -> Row:
+        learner = self.learners.get(node.name)
+        first_site = len(self.sites)
+        entry = self._body(number, node)
+        cannot_start = operators.unary(node.declaration.span, "not", node.when)
+        fail, until = (node.fail, Outcome.FAILED), (node.until, Outcome.SUCCEEDED)
+        start = _verdict(fail, (cannot_start, Outcome.FAILED), until)
+        shared_start = shared_ending = FALSE
+        if learner and learner.relabelled:
+            ancestors = self.spec.shared_ancestors(node.name)
+            fails = [(without_parameters(each.fail), Outcome.FAILED) for each in ancestors]
+            ends = [(without_parameters(each.until), Outcome.INTERRUPTED) for each in ancestors]
+            shared_start = _verdict(*fails, *ends, fail, (cannot_start, Outcome.FAILED), until)
+            shared_ending = _verdict(*fails, fail, until, *ends)
+        return {
+            "kind": Kind[node.kind.upper()],
+            "entry": entry,
+            "arity": len(node.arguments),
+            "start": self._optional(start, STANDSTILL),
+            "ending": self._optional(_verdict(fail, until)),
+            "shared_start": self._optional(shared_start, STANDSTILL),
+            "shared_ending": self._optional(shared_ending),
+            "reward": self._optional(node.reward or FALSE),
+            "step_limit": node.step_limit,
+            "choice_limit": node.choice_limit,
+            "site": NONE if node.kind == "machine" else first_site,
+            "recursive": node.name in self.recursive,
+            "gamma": learner.gamma if learner else self.spec.hierarchy.settings.gamma,
+        }
+
+    def _optional(self, result: Term, lag: int = NOW) -> int:
+        """A routine, left out if it would always give 0."""
+        is_zero = result.is_constant and result.value == 0
+        return NONE if is_zero else self.emitter.routine(result, lag=lag)
+
+    def _body(self, number: int, node: Node) -> int:
+        emitter = self.emitter
+        entry = emitter.here
+        places: dict[Label | Site, int] = {}
+        jumps: list[tuple[int, Label]] = []
+        for step in node.body:
+            emitter.begin()
+            match step:
+                case Label():
+                    places[step] = emitter.here
+                case Assign(locals, values):
+                    cells = [emitter.value(each) for each in values]
+                    for local, cell in zip(locals, cells, strict=True):
+                        emitter.add(Op.STORE, int(local.value), cell)
+                case Jump(label, None):
+                    jumps.append((emitter.add(Op.JUMP), label))
+                case Jump(label, Term() as test) if test is not TRUE:
+                    jumps.append((emitter.add(Op.JUMP_UNLESS, left=emitter.value(test)), label))
+                case Loop(label, span):
+                    remedy = "make sure that each time round it reaches an action"
+                    fault = Diagnostic(span, "this loop goes on without ever acting", remedy)
+                    jumps.append((emitter.add(Op.LOOP, fault=fault), label))
+                case Return(outcome):
+                    emitter.add(Op.RETURN, outcome)
+                case Site():
+                    places[step] = emitter.add(Op.SITE)
+        for jump, label in jumps:
+            emitter.land(jump, places[label])
+        for site in node.sites:
+            emitter.land(places[site], len(self.sites))
+            self.sites.append(self._site(number, node, site, places))
+        return entry
+
+    def _site(self, number: int, node: Node, site: Site, places: dict[Label | Site, int]) -> Row:
+        learner = self.learners.get(node.name) if site.is_choice else None
+        chooser = Chooser.UNIFORM if site.is_choice else Chooser.WRITTEN
+        chooser = learner.chooser if learner else chooser
+        table = learner and isinstance(learner.settings, TableSettings) and learner.settings
+        first = len(self.alternatives)
+        self.alternatives += [self._alternative(x, chooser, places) for x in site.alternatives]
+        fixed = {name: getattr(table, name, None) for name in ("learning_rate", "exploration")}
+        return {
+            "node": number,
+            "pc": places[site],
+            "first_alternative": first,
+            "alternatives": len(site.alternatives),
+            "chooser": chooser,
+            "network": self.network_of.get(node.name, NONE),
+            "features": self._features(node, site, learner),
+            "context": self.emitter.routine(FALSE, [*node.arguments, *site.live_after]),
+            "resume": places[site.resume],
+            "rescue": places[site.rescue] if site.rescue else NONE,
+            "relabelled": bool(learner and learner.relabelled),
+            "all_states": bool(table and table.all_states and node.kind != "machine"),
+            **{name: nan if value is None else value for name, value in fixed.items()},
+        }
+
+    def _features(self, node: Node, site: Site, learner: Learner | None) -> int:
+        if learner is None:
+            # A `do` has a value only to stand in for what a cut-off machine would have earned.
+            seen = [x for each in node.sees for x in each.values if x.type.is_finite]
+            seen = seen if combinations(x.type for x in seen) <= SMALL_TABLE else []
+            held = [x for x in (*node.arguments, *site.live_before) if not x.type.is_real]
+            return self.emitter.routine(FALSE, [*seen, *held])
+        if learner.chooser is not Chooser.NETWORK:
+            return self.emitter.routine(FALSE, [*learner.features, *site.live_before])
+
+        network = self.networks[self.network_of[node.name]]
+        span = node.declaration.name.span
+        features = [
+            operators.finite(each.span, value, f"`{each.text}`")
+            for each in node.sees
+            for value in each.values
+        ]
+        head = constant(0)
+        if network.by_head:
+            for each in node.arguments:
+                head = operators.binary(span, "*", head, constant(int(each.type.count)))
+                offset = operators.binary(span, "-", each, constant(int(each.type.low)))
+                head = operators.binary(span, "+", head, offset)
+        else:
+            features += [operators.finite(span, x, "an argument") for x in learner.seen_arguments]
+        head = operators.binary(span, "+", head, constant(network.first_heads[node.name]))
+        return self.emitter.routine(head, features)
+
+    def _alternative(
+        self, alternative: checked.Alternative, chooser: Chooser, places: dict[Label | Site, int]
+    ) -> Row:
+        emitter = self.emitter
+        prepare = emitter.begin()
+        skip = None
+        if alternative.guard is not TRUE:
+            skip = emitter.add(Op.JUMP_UNLESS, left=emitter.value(alternative.guard, STANDSTILL))
+        emitter.output(alternative.outputs)
+        remedy = "a recursive call needs a case that ends it"
+        too_deep = Diagnostic(alternative.span, f"calls nest more than {MAX_DEPTH} deep", remedy)
+        emitter.halt(emitter.value(alternative.admissible), len(alternative.outputs), too_deep)
+        if skip is not None:
+            emitter.land(skip)
+            emitter.halt(emitter.value(FALSE))
+
+        row: Row = {"effect": alternative.effect, "prepare": prepare, "target": NONE}
+        row |= {"decomposed": False, "markov": alternative.effect is Effect.ACT}
+        if isinstance(alternative.target, Label):
+            row["target"] = places[alternative.target]
+        elif alternative.target:
+            child = self.spec.nodes[alternative.target]
+            has_table = child.kind == "task" and self.learners[child.name].name == "table"
+            row["target"] = self.numbers[child.name]
+            row["decomposed"] = chooser is Chooser.MAXQ and has_table
+            row["markov"] = child.kind != "machine" and not child.declaration.limit
+        return row
+
+    def _pupils(self) -> list[Row]:
+        pupils: list[Row] = []
+        outlooks: dict[object, int] = {}
+        for name, learner in self.learners.items():
+            network = self.network_of.get(name)
+            shares = network is not None and self.networks[network].by_head
+            for arguments in learner.instances if learner.relabelled else ():
+                outlook = outlooks.setdefault(
+                    network if shares else (name, arguments), len(outlooks)
+                )
+                routine = self.emitter.routine(FALSE, arguments)
+                pupils.append(
+                    {"node": self.numbers[name], "arguments": routine, "outlook": outlook}
+                )
+        return sorted(pupils, key=lambda pupil: pupil["outlook"])

@@ -1,0 +1,177 @@
+"""Checks a machine's statements and flattens them into jumps."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import accumulate
+
+from hierarq.compiler import operators, terms, vectors
+from hierarq.compiler.bytecode import Effect, Op, Outcome
+from hierarq.compiler.calls import Calls
+from hierarq.compiler.checked import Alternative, Assign, Jump, Label, Loop, Return, Site, Step
+from hierarq.compiler.constants import reject_repeats
+from hierarq.compiler.expressions import Scope
+from hierarq.compiler.locals import Locals
+from hierarq.compiler.terms import Term, constant
+from hierarq.compiler.types import INTEGER, REAL, Sort, Type
+from hierarq.compiler.vectors import vector
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, suggest
+
+RETURNS = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED}
+
+
+class Flattener:
+    def __init__(self, node: syntax.Node, calls: Calls, locals: Locals) -> None:
+        self.calls = calls
+        self.locals = locals
+        self.steps: list[Step] = []
+        self.loops: list[dict[str, Label]] = []
+        reject_repeats(state.name for state in node.states)
+        self.states = {state.name.id: Label() for state in node.states}
+        # Statements before the states run first, and lead into the first state.
+        self._body(node.body)
+        for state in node.states:
+            self.steps.append(self.states[state.name.id])
+            self._body(state.body)
+            self.steps.append(Return(Outcome.SUCCEEDED))
+        self.steps.append(Return(Outcome.SUCCEEDED))
+
+    @property
+    def scope(self) -> Scope:
+        return self.locals.scope
+
+    def _body(self, body: syntax.Body) -> None:
+        for statement in body:
+            self._statement(statement)
+
+    def _statement(self, statement: syntax.Statement) -> None:
+        span = statement.span
+        match statement:
+            case syntax.Do() | syntax.Choose():
+                self.steps += [site := self._site(statement), site.resume]
+            case syntax.Try(_, attempt, otherwise):
+                site, rescue = self._site(attempt), Label()
+                self.steps += [replace(site, rescue=rescue), rescue]
+                self._body(otherwise)
+                self.steps.append(site.resume)
+            case syntax.ChooseBranch():
+                self._choose_branch(statement)
+            case syntax.Random():
+                self._random(statement)
+            case syntax.If(_, test, then, otherwise):
+                self._cases([(self.scope.condition(test), then), (terms.TRUE, otherwise)])
+            case syntax.While(_, test, body):
+                with self._loop(span, self.scope.condition(test)):
+                    self._body(body)
+            case syntax.For():
+                self._for(statement)
+            case syntax.Assign(_, name, value):
+                self.steps.append(self.locals.assign(name, self.scope.vector(value)))
+            case syntax.Goto(_, state):
+                if state.id not in self.states:
+                    remedy = suggest(state.id, self.states, f"declare it: `state {state.id}:`")
+                    raise SpecError(state.span, f"unknown state `{state.id}`", remedy)
+                self.steps.append(Loop(self.states[state.id], span))
+            case syntax.Return(_, outcome):
+                if outcome and outcome.id not in RETURNS:
+                    remedy = "write `return`, `return succeeded` or `return failed`"
+                    raise SpecError(outcome.span, "a machine returns no value", remedy)
+                self.steps.append(Return(RETURNS[outcome.id if outcome else "succeeded"]))
+            case syntax.Jump(_, "break" | "continue" as keyword):
+                if not self.loops:
+                    raise SpecError(span, f"`{keyword}` is outside any loop")
+                self.steps.append(Jump(self.loops[-1][keyword]))
+
+    def _site(self, statement: syntax.Do | syntax.Choose) -> Site:
+        if isinstance(statement, syntax.Choose):
+            alternatives = self.calls.expand(statement.alternatives, self.scope)
+            return Site(statement.span, alternatives, is_choice=True, resume=Label())
+        if any(statement.find(syntax.Hole)):  # Filling a hole is a choice.
+            alternative = syntax.Alternative(statement.span, statement.call, (), None)
+            return self._site(syntax.Choose(statement.span, (alternative,)))
+        alternatives = [self.calls.written(statement.call, self.scope)]
+        return Site(statement.span, alternatives, is_choice=False, resume=Label())
+
+    def _choose_branch(self, choice: syntax.ChooseBranch) -> None:
+        reject_repeats(branch.name for branch in choice.branches)
+        labels, end = [Label() for _ in choice.branches], Label()
+        alternatives = [
+            Alternative(
+                Effect.BRANCH, each.name.span, label, guard=self.scope.condition(each.guard)
+            )
+            for each, label in zip(choice.branches, labels, strict=True)
+        ]
+        self.steps.append(Site(choice.span, alternatives, is_choice=True, resume=end))
+        for branch, label in zip(choice.branches, labels, strict=True):
+            self.steps.append(label)
+            self._body(branch.body)
+            self.steps.append(Jump(end))
+        self.steps.append(end)
+
+    def _cases(self, cases: Sequence[tuple[Term, syntax.Body]]) -> None:
+        """Runs the first body whose test holds."""
+        end = Label()
+        for test, body in cases:
+            self.steps.append(Jump(following := Label(), unless=test))
+            self._body(body)
+            self.steps += [Jump(end), following]
+        self.steps.append(end)
+
+    def _random(self, random: syntax.Random) -> None:
+        span = random.span
+        weights = [
+            _assured(each.weight.span, self.scope.scalar(each.weight), ">=", "a weight is negative")
+            for each in random.chances
+        ]
+        sums = list(accumulate(weights, lambda a, b: operators.binary(span, "+", a, b)))
+        total = _assured(span, sums[-1], ">", "the weights add up to 0")
+        draw = self.locals.hidden(REAL)
+        point = operators.binary(span, "*", terms.term(Op.RANDOM, REAL), total)
+        self.steps.append(Assign((draw,), (point,)))
+        tests = [*(operators.binary(span, "<", draw, each) for each in sums[:-1]), terms.TRUE]
+        self._cases(list(zip(tests, (each.body for each in random.chances), strict=True)))
+
+    def _for(self, loop: syntax.For) -> None:
+        span, values = loop.repeat.span, loop.repeat.values
+        if isinstance(values, syntax.Range):
+            first = self.scope.integer(values.low)
+            last = self._kept(self.scope.integer(values.high))
+            position = self.locals.hidden(replace(INTEGER, enum=first.type.enum))
+            item = vector(position)
+        else:
+            items = vectors.stack(span, vectors.sequence(values.span, self.scope.vector(values)))
+            items = vectors.elementwise(span, self._kept, items)
+            first, last = constant(0), constant(len(items) - 1)
+            position = self.locals.hidden(INTEGER)
+            item = vectors.index(values.span, items, 0, position)
+        self.steps.append(Assign((position,), (first,)))
+        with self._loop(loop.span, operators.binary(span, "<=", position, last)):
+            self.steps.append(self.locals.assign(loop.repeat.name, item))
+            following = operators.binary(span, "+", position, constant(1))
+            self.steps.append(Assign((position,), (following,)))
+            self._body(loop.body)
+
+    def _kept(self, value: Term) -> Term:
+        """`value` as it is now, however the world changes later."""
+        if value.is_constant:
+            return value
+        self.steps.append(Assign((local := self.locals.hidden(value.type),), (value,)))
+        return local
+
+    @contextmanager
+    def _loop(self, span: Span, test: Term) -> Iterator[None]:
+        top, again, end = Label(), Label(), Label()
+        self.steps += [top, Jump(end, unless=test)]
+        self.loops.append({"continue": again, "break": end})
+        yield
+        self.loops.pop()
+        self.steps += [again, Loop(top, span), end]
+
+
+def _assured(span: Span, value: Term, comparison: str, problem: str) -> Term:
+    """`value`, with a fault unless it compares so with 0."""
+    holds = operators.binary(span, comparison, value, constant(0))
+    holds = terms.checked(holds, Type(Sort.BOOL, 1, 1), Diagnostic(span, problem))
+    terms.reject_certain_faults([holds])
+    return terms.conditional(holds, value, value)

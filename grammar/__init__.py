@@ -1,0 +1,1 @@
+"""Text to syntax tree: the Lark grammar, source spans and diagnostics."""

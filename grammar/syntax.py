@@ -1,0 +1,376 @@
+"""The syntax tree. Every element knows its place in the source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from hierarq.grammar.diagnostics import Source, Span
+
+Found = TypeVar("Found", bound="Element")
+
+
+@dataclass(frozen=True)
+class Element:
+    span: Span
+
+    def find(self, kind: type[Found]) -> Iterator[Found]:
+        """The elements of a kind at or under this one, in source order."""
+        waiting: list[object] = [self]
+        while waiting:
+            item = waiting.pop()
+            if isinstance(item, kind):
+                yield item
+            if isinstance(item, Element):
+                waiting.extend(reversed(vars(item).values()))
+            elif isinstance(item, tuple):
+                waiting.extend(reversed(item))
+
+
+class Expression(Element):
+    pass
+
+
+@dataclass(frozen=True)
+class Literal(Expression):
+    value: bool | int | float
+
+
+@dataclass(frozen=True)
+class String(Expression):
+    value: str
+
+
+@dataclass(frozen=True)
+class Name(Expression):
+    id: str
+
+
+@dataclass(frozen=True)
+class Hole(Expression):
+    """`?`: an argument that the caller learns to fill."""
+
+
+@dataclass(frozen=True)
+class Range(Expression):
+    """`low..high`, with both ends."""
+
+    low: Expression
+    high: Expression
+
+
+@dataclass(frozen=True)
+class Repeat(Element):
+    """`for name in values`."""
+
+    name: Name
+    values: Expression
+
+
+@dataclass(frozen=True)
+class Vector(Expression):
+    items: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Comprehension(Expression):
+    item: Expression
+    repeat: Repeat
+
+
+@dataclass(frozen=True)
+class Mapping(Expression):
+    entries: tuple[tuple[String, Expression], ...]
+
+
+@dataclass(frozen=True)
+class Unary(Expression):
+    operator: str
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class Binary(Expression):
+    left: Expression
+    operator: str
+    right: Expression
+
+
+@dataclass(frozen=True)
+class Comparison(Expression):
+    """A chain such as `a < b <= c`."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Conditional(Expression):
+    then: Expression
+    test: Expression
+    otherwise: Expression
+
+
+@dataclass(frozen=True)
+class Slice(Expression):
+    bounds: tuple[Expression | None, ...]
+
+
+@dataclass(frozen=True)
+class Index(Expression):
+    base: Expression
+    subscripts: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Apply(Expression):
+    function: Name
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Method(Expression):
+    base: Expression
+    name: Name
+    arguments: tuple[Expression, ...]
+
+
+class Statement(Element):
+    pass
+
+
+Body = tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Call(Element):
+    """A node or an action, with its arguments."""
+
+    name: Name
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Alternative(Element):
+    call: Call
+    repeats: tuple[Repeat, ...]
+    guard: Expression | None
+
+
+@dataclass(frozen=True)
+class Do(Statement):
+    call: Call
+
+
+@dataclass(frozen=True)
+class Choose(Statement):
+    alternatives: tuple[Alternative, ...]
+
+
+@dataclass(frozen=True)
+class Try(Statement):
+    attempt: Do | Choose
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class Branch(Element):
+    name: Name
+    guard: Expression | None
+    body: Body
+
+
+@dataclass(frozen=True)
+class ChooseBranch(Statement):
+    branches: tuple[Branch, ...]
+
+
+@dataclass(frozen=True)
+class Chance(Element):
+    weight: Expression
+    body: Body
+
+
+@dataclass(frozen=True)
+class Random(Statement):
+    chances: tuple[Chance, ...]
+
+
+@dataclass(frozen=True)
+class If(Statement):
+    test: Expression
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class While(Statement):
+    """`while test:`, or `loop:` when there is no test."""
+
+    test: Expression | None
+    body: Body
+
+
+@dataclass(frozen=True)
+class For(Statement):
+    repeat: Repeat
+    body: Body
+
+
+@dataclass(frozen=True)
+class Assign(Statement):
+    name: Name
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Goto(Statement):
+    state: Name
+
+
+@dataclass(frozen=True)
+class Return(Statement):
+    outcome: Name | None
+
+
+@dataclass(frozen=True)
+class Jump(Statement):
+    """`break`, `continue` or `pass`."""
+
+    keyword: str
+
+
+@dataclass(frozen=True)
+class Setting(Element):
+    name: Name
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Clause(Element):
+    """`when`, `until`, `fail` or `reward`."""
+
+    keyword: str
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Limit(Element):
+    count: Expression
+    of_choices: bool
+
+
+@dataclass(frozen=True)
+class Sees(Element):
+    values: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Learn(Element):
+    name: Name
+    settings: tuple[Setting, ...]
+
+
+@dataclass(frozen=True)
+class State(Element):
+    name: Name
+    body: Body
+
+
+@dataclass(frozen=True)
+class Parameter(Element):
+    name: Name
+    length: Expression | None
+    domain: Name | Range | None
+
+
+@dataclass(frozen=True)
+class Node(Element):
+    """A machine, a task or an option."""
+
+    kind: str
+    name: Name
+    parameters: tuple[Parameter, ...] = ()
+    when: Expression | None = None
+    until: Expression | None = None
+    fail: Expression | None = None
+    reward: Expression | None = None
+    limit: Limit | None = None
+    sees: Sees | None = None
+    learn: Learn | None = None
+    body: Body = ()
+    states: tuple[State, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wrap(Element):
+    name: Name
+    settings: tuple[Setting, ...]
+
+
+@dataclass(frozen=True)
+class Env(Element):
+    id: String
+    settings: tuple[Setting, ...]
+
+
+@dataclass(frozen=True)
+class Const(Element):
+    name: Name
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Enum(Element):
+    name: Name
+    members: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Function(Element):
+    name: Name
+    parameters: tuple[Name, ...]
+    body: Expression
+
+
+@dataclass(frozen=True)
+class Variable(Element):
+    name: Name
+    domain: Name | Range | None
+    value: Expression
+    initially: Expression | None
+
+
+@dataclass(frozen=True)
+class Action(Element):
+    name: Name
+    length: Expression | None
+    number: Expression | None
+
+
+@dataclass(frozen=True)
+class Objective(Element):
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Practice(Element):
+    call: Call
+    steps: Expression
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A whole file. The lines of `observe`, `actions` and `train` are declarations too."""
+
+    source: Source
+    declarations: tuple[Element, ...]
+
+    def all(self, kind: type[Found]) -> list[Found]:
+        return [each for each in self.declarations if isinstance(each, kind)]
+
+    @property
+    def start(self) -> Span:
+        """Where to report something that is missing from the file."""
+        return Span(self.source, 0, 0)

@@ -1,0 +1,41 @@
+"""A hierarchy compiler for reinforcement learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hierarq.api import load, parse, train
+    from hierarq.compiler.hierarchy import Hierarchy
+    from hierarq.grammar.diagnostics import HierarqError, SpecError
+    from hierarq.runtime.agent import Agent
+    from hierarq.runtime.evaluation import Evaluation
+
+__all__ = [
+    "Agent",
+    "Evaluation",
+    "HierarqError",
+    "Hierarchy",
+    "SpecError",
+    "load",
+    "parse",
+    "train",
+]
+
+# Imported on first use, so that `--help` and the simulators' workers start quickly.
+_HOMES = {
+    **dict.fromkeys(("load", "parse", "train"), "hierarq.api"),
+    **dict.fromkeys(("HierarqError", "SpecError"), "hierarq.grammar.diagnostics"),
+    "Hierarchy": "hierarq.compiler.hierarchy",
+    "Agent": "hierarq.runtime.agent",
+    "Evaluation": "hierarq.runtime.evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hierarq' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

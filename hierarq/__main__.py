@@ -1,0 +1,3 @@
+from hierarq.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Runs a compiled program: the machine, environments, learners, training and run folders."""

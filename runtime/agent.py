@@ -1,0 +1,109 @@
+"""A trained hierarchy that can act, be scored, and be saved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hierarq.compiler.hierarchy import Hierarchy
+from hierarq.compiler.program import Program
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime import evaluation, runs
+from hierarq.runtime.environments.connecting import wiring_of
+from hierarq.runtime.environments.exchange import Exchange
+from hierarq.runtime.environments.making import EnvFactory, recipe_for
+from hierarq.runtime.evaluation import Evaluation
+from hierarq.runtime.machine.batch import Machine
+from hierarq.runtime.machine.state import Status
+from hierarq.runtime.seeds import Purpose, seeds_for
+from hierarq.runtime.training import Learned, Metrics
+
+
+class Agent:
+    """What `hierarq.train` returns, and what `Agent.load` opens."""
+
+    def __init__(
+        self, program: Program, learned: Learned, env: EnvFactory | None, own_env: bool
+    ) -> None:
+        self.program = program
+        self.learned = learned
+        self._env, self._own_env = env, own_env
+        self._machine = Machine(program, [0], learned.networks, learned.tables)
+        m = self._machine.state
+        self._exchange = Exchange(wiring_of(program), m.inputs[0], m.actions[0])
+
+    @classmethod
+    def load(cls, run: str | PathLike[str], *, env: EnvFactory | None = None) -> Agent:
+        """Opens a run folder. `env` makes the environment for `evaluate`, if the spec does not."""
+        program, learned, own_env = runs.read(Path(run))
+        return cls(program, learned, env, own_env)
+
+    def save(self, run: str | PathLike[str]) -> None:
+        """Writes a run folder, which must be new or empty."""
+        with runs.claim(Path(run)):
+            runs.write(Path(run), self.program, self.learned, self._own_env)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self.program.hierarchy
+
+    @property
+    def metrics(self) -> Metrics:
+        """The learning curve, and how the nodes' calls ended late in training."""
+        return self.learned.metrics
+
+    @property
+    def stack(self) -> list[str]:
+        """The names of the running nodes, from `Root` down."""
+        m, names = self._machine.state, self.program.bytecode.node_names
+        running = m.lanes["top"][0] + 1 if self._machine.status[0] == Status.ACTING else 0
+        return [names[node] for node in m.frames["node"][0, :running]]
+
+    def reset(self, *, seed: int | None = None, polling: bool = False) -> None:
+        """Call at each episode's start.
+
+        `seed` restarts the draws of `random` blocks. With `polling`, tasks and options choose
+        again at every step instead of waiting for their child to end.
+        """
+        if seed is not None:
+            self._machine.seed(seeds_for(Purpose.EVALUATION_MACHINE, seed, 1))
+        self._machine.state.run["polling"] = polling
+        self._machine.status[0] = Status.OVER
+
+    def act(self, obs: Any, reward: float = 0.0, info: Mapping[str, Any] | None = None) -> Any:
+        """The greedy action, given the last reset's or step's results. None once `Root` ends."""
+        status = self._machine.status
+        if status[0] == Status.IDLE:
+            return None
+        is_first = status[0] == Status.OVER
+        self._exchange.report(obs, 0.0 if is_first else reward, False, False, info or {})
+        try:
+            self._machine.advance()
+        finally:
+            if status[0] != Status.ACTING:
+                status[0] = Status.IDLE
+        return self._exchange.action() if status[0] == Status.ACTING else None
+
+    def evaluate(
+        self,
+        episodes: int = 100,
+        *,
+        seed: int = 0,
+        polling: bool = False,
+        max_steps: int = evaluation.MAX_STEPS,
+        env: EnvFactory | None = None,
+        observer: Callable[[int], None] | None = None,
+    ) -> Evaluation:
+        """Scores fresh episodes on the objective. `observer` is told how many are done."""
+        if min(episodes, max_steps) < 1 or seed < 0:
+            raise HierarqError("`episodes` and `max_steps` must be 1 or more, and `seed` 0 or more")
+        if self._own_env and not (env or self._env):
+            raise HierarqError(
+                "this agent was trained on an environment from Python; pass it again as `env=`"
+            )
+        make = recipe_for(self.hierarchy, env or self._env)
+        return evaluation.evaluate(
+            self.program, self.learned, make, episodes, seed, polling, max_steps, observer
+        )

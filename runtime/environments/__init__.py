@@ -1,0 +1,1 @@
+"""Gymnasium environments: making them, reading them, and stepping many at once."""

@@ -1,0 +1,86 @@
+"""Describes an environment's spaces for the compiler."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hierarq.compiler.hierarchy import Hierarchy
+from hierarq.compiler.program import Program, compile_program
+from hierarq.compiler.spaces import Leaf, Path, Spaces
+from hierarq.compiler.types import Sort
+from hierarq.grammar.diagnostics import SpecError
+from hierarq.runtime.environments.making import Env, EnvFactory
+
+
+def compile_for(hierarchy: Hierarchy, make: EnvFactory) -> Program:
+    with closing(make()) as env:
+        return compile_program(hierarchy, describe(env, hierarchy))
+
+
+def describe(env: Env, hierarchy: Hierarchy) -> Spaces:
+    """Resets the environment to see its `info`, but takes no step."""
+    _, info = env.reset(seed=0)
+    leaves = (*_observed(env.observation_space, ("obs",)), *_reported(info, ("info",)))
+    space = env.action_space
+    if isinstance(space, spaces.Discrete):
+        first = int(space.start)
+        return Spaces(leaves, None, (first,), (first + int(space.n) - 1,), "int64")
+    if isinstance(space, spaces.Box):
+        low, high = (tuple(end.astype(float).ravel().tolist()) for end in (space.low, space.high))
+        return Spaces(leaves, space.shape, low, high, str(space.dtype))
+    span = hierarchy.env.span if hierarchy.env else hierarchy.spec.start
+    message = f"actions must be Discrete or Box, but these are {space}"
+    raise SpecError(span, message, "wrap the environment so that it has one of those")
+
+
+def _observed(space: spaces.Space[Any], path: Path) -> Iterator[Leaf]:
+    """Spaces that hold no numbers, such as Text, are left out."""
+    match space:
+        case spaces.Dict():
+            for key in sorted(space.spaces, key=str):  # Their order depends on how it was built.
+                yield from _observed(space[key], (*path, key))
+        case spaces.Tuple():
+            for position, inner in enumerate(space.spaces):
+                yield from _observed(inner, (*path, position))
+        case spaces.Discrete():
+            yield _integers(path, space.start, space.start + space.n - 1, categorical=True)
+        case spaces.MultiDiscrete():
+            yield _integers(path, space.start, space.start + space.nvec - 1)
+        case spaces.MultiBinary():
+            yield Leaf(path, space.shape, Sort.BOOL)
+        case spaces.Box() if _sort(space.dtype) is Sort.INTEGER:
+            yield _integers(path, space.low, space.high)
+        case spaces.Box():
+            yield Leaf(path, space.shape, _sort(space.dtype))
+
+
+def _integers(path: Path, low: Any, high: Any, categorical: bool = False) -> Leaf:
+    def compact(ends: Any) -> tuple[int, ...]:
+        each = np.ravel(ends).tolist()
+        return tuple(each[:1] if len(set(each)) == 1 else each)
+
+    return Leaf(path, np.shape(low), Sort.INTEGER, compact(low), compact(high), categorical)
+
+
+def _reported(value: Any, path: Path) -> Iterator[Leaf]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            if isinstance(key, str):
+                yield from _reported(inner, (*path, key))
+    elif isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
+        yield Leaf(path, value.shape, _sort(value.dtype))
+    elif isinstance(value, list | tuple) and value and all(map(_is_number, value)):
+        yield Leaf(path, (len(value),), Sort.NUMBER)
+    elif _is_number(value):
+        yield Leaf(path, (), Sort.NUMBER)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number | np.bool_)
+
+
+def _sort(dtype: Any) -> Sort:
+    return {"b": Sort.BOOL, "f": Sort.REAL}.get(np.dtype(dtype).kind, Sort.INTEGER)

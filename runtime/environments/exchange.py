@@ -1,0 +1,77 @@
+"""Moves numbers between an environment and one lane of the machine."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from hierarq.compiler.spaces import Leaf, Spaces, path_text
+from hierarq.compiler.types import Sort
+from hierarq.grammar.diagnostics import Span, SpecError
+from hierarq.runtime.machine.state import ENV_REWARD, FIRST_INPUT, TERMINATED, TRUNCATED, Cells
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """The leaves that a program reads, in the order of its inputs, and where it reads them."""
+
+    spaces: Spaces
+    reads: list[tuple[Leaf, Span]]
+
+
+class Exchange:
+    def __init__(self, wiring: Wiring, inputs: Cells, action: Cells) -> None:
+        self._spaces = wiring.spaces
+        # Memory views take single numbers several times faster than arrays do.
+        self._integers: Any = inputs.data
+        self._reals: Any = inputs.view(np.float64).data
+        self._action = action.data
+        self._controls = action.view(np.float64)
+        self._targets = []
+        at = FIRST_INPUT
+        for leaf, span in wiring.reads:
+            is_real, size = leaf.sort >= Sort.NUMBER, prod(leaf.shape)
+            cells = inputs[at : at + size].view(np.float64 if is_real else np.int64)
+            target = cells.reshape(leaf.shape) if leaf.shape else cells.data
+            present = at + size if leaf.path[0] == "info" else None
+            convert = None if leaf.shape else float if is_real else int
+            self._targets.append((leaf.path[1:], target, convert, present, leaf, span))
+            at += size + (present is not None)
+
+    def action(self) -> Any:
+        shape = self._spaces.action_shape
+        if shape is None:
+            return self._action[0]
+        return self._controls.astype(self._spaces.action_dtype).reshape(shape)
+
+    def report(self, obs: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> None:
+        integers = self._integers
+        integers[TERMINATED], integers[TRUNCATED] = bool(terminated), bool(truncated)
+        self._reals[ENV_REWARD] = float(reward)
+        for keys, target, convert, present, leaf, span in self._targets:
+            value = obs if present is None else info
+            try:
+                for key in keys:
+                    value = value[key]
+                if convert:
+                    target[0] = convert(value)
+                elif np.shape(value) == leaf.shape:
+                    target[...] = value
+                else:
+                    raise ValueError
+            except (LookupError, TypeError, ValueError, OverflowError) as error:
+                if present is None or not isinstance(error, KeyError):
+                    raise _misfit(leaf, span, value) from None
+                integers[present] = False
+            else:
+                if present is not None:
+                    integers[present] = True
+
+
+def _misfit(leaf: Leaf, span: Span, value: Any) -> SpecError:
+    wanted = f"an array of shape {leaf.shape}" if leaf.shape else "a number"
+    found = f"one of shape {value.shape}" if isinstance(value, np.ndarray) else f"{value!r:.60}"
+    message = f"`{path_text(leaf.path)}` should be {wanted}, but the environment gave {found}"
+    remedy = "an array that a reset does not give needs a default of its shape, in `info.get`"
+    return SpecError(span, message, remedy if leaf.path[0] == "info" else "")

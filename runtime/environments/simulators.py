@@ -1,0 +1,48 @@
+"""Steps a batch of environments, in this process."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.environments.exchange import Exchange, Wiring
+from hierarq.runtime.environments.making import EnvFactory
+from hierarq.runtime.machine.state import Cells, Status
+
+_ACTING, _OVER = int(Status.ACTING), int(Status.OVER)
+
+
+class Simulators(Protocol):
+    """Reads each lane's action and writes its inputs. Learning can run between the two calls."""
+
+    def start(self, statuses: list[int]) -> None:
+        """Steps the lanes that are ACTING, and resets those that are OVER."""
+
+    def finish(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class LocalSimulators:
+    def __init__(
+        self, make: EnvFactory, wiring: Wiring, seeds: Sequence[int], inputs: Cells, actions: Cells
+    ) -> None:
+        self._envs = [make() for _ in seeds]
+        if len({id(env.unwrapped) for env in self._envs}) < len(seeds):
+            raise HierarqError("`env` must make a new environment at each call")
+        self._exchanges = [Exchange(wiring, *rows) for rows in zip(inputs, actions, strict=True)]
+        self._seeds: dict[object, int] = dict(zip(self._exchanges, seeds, strict=True))
+
+    def start(self, statuses: list[int]) -> None:
+        for status, env, exchange in zip(statuses, self._envs, self._exchanges, strict=True):
+            if status == _ACTING:
+                exchange.report(*env.step(exchange.action()))
+            elif status == _OVER:
+                obs, info = env.reset(seed=self._seeds.pop(exchange, None))
+                exchange.report(obs, 0.0, False, False, info)
+
+    def finish(self) -> None:
+        pass
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()

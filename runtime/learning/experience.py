@@ -1,0 +1,67 @@
+"""Writes the questions that networks answer, and the transitions that they learn from."""
+
+from hierarq.compiler.bytecode import NONE
+from hierarq.runtime.machine.evaluate import as_real, compute
+from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.state import State
+
+START, END = 0, 1
+REWARD, DISCOUNT, APPLIES = 0, 1, 2
+
+
+@kernel
+def question_row(m: State, lane: int, depth: int) -> int:
+    return int(lane * m.header[0].depth + depth)
+
+
+@kernel
+def write_features(
+    m: State, row: int, side: int, lane: int, level: int, site: int, moment: int
+) -> int:
+    """Gives the head that they are for."""
+    head = compute(m, m.sites[site].features, lane, level, moment)
+    for at in range(m.run[0].outputs):
+        m.features[row, side, at] = as_real(m.outputs[at])
+    return head
+
+
+@kernel
+def write_mask(m: State, row: int, side: int) -> None:
+    """Records what the last survey found available."""
+    for number in range(m.sites[m.probes[0].site].alternatives):
+        m.masks[row, side, number] = m.offers[0, number].available
+
+
+@kernel
+def new_row(m: State, network: int, alternative: int) -> int:
+    """An empty transition, which ends nowhere and teaches no head yet."""
+    row = m.run[0].first_emitted + m.run[0].emitted
+    header = m.experience[row]
+    header.network, header.alternative = network, alternative
+    header.stream = header.head = header.outcome = NONE
+    header.greedy = False
+    m.features[row] = 0
+    m.masks[row] = True
+    m.lessons[row] = 0
+    return int(row)
+
+
+@kernel
+def mark_chosen(m: State, row: int, question: int, outcome: int) -> None:
+    """Says that the transition followed a real choice."""
+    header, asked = m.experience[row], m.experience[question]
+    header.stream, header.head, header.greedy = question, asked.head, asked.greedy
+    header.outcome = outcome
+    for at in range(m.features.shape[2]):
+        m.features[row, START, at] = m.features[question, START, at]
+    for at in range(m.masks.shape[2]):
+        m.masks[row, START, at] = m.masks[question, START, at]
+    for at in range(m.controls.shape[1]):
+        m.controls[row, at] = m.controls[question, at]
+
+
+@kernel
+def write_lesson(m: State, row: int, head: int, reward: float, discount: float) -> None:
+    m.lessons[row, REWARD, head] = reward
+    m.lessons[row, DISCOUNT, head] = discount
+    m.lessons[row, APPLIES, head] = 1

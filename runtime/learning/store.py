@@ -1,0 +1,51 @@
+"""Grows the tables' arrays, and moves their contents in and out of a machine."""
+
+import numpy as np
+
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.learning.tables import KEY_HEADER, index_keys
+from hierarq.runtime.machine.state import ENTRY, State
+
+Tables = dict[str, np.ndarray]
+SAVED_FIELDS = ("visits", "signature", "is_noisy", "during", "completion", "beyond")
+MAX_TABLE_BYTES = 2**30
+
+
+def save_tables(m: State) -> Tables:
+    run = m.run[0]
+    entries = m.entries[: run["entries_used"]]
+    return {"keys": m.keys[: run["keys_used"]].copy()} | {
+        field: entries[field].copy() for field in SAVED_FIELDS
+    }
+
+
+def load_tables(m: State, tables: Tables | None) -> State:
+    widest = m.offers.shape[1]
+    # Key 0 marks an empty slot, and the first entries stand in for unseen states.
+    keys, entries = np.zeros(1, np.int64), np.zeros(widest, ENTRY)
+    if tables is not None:
+        keys, entries = tables["keys"].astype(np.int64), np.zeros(len(tables["visits"]), ENTRY)
+        for field in SAVED_FIELDS:
+            entries[field] = tables[field]
+    m.run["keys_used"], m.run["entries_used"] = len(keys), len(entries)
+    m.run["rows"] = len(keys) // (KEY_HEADER + 1)  # At most; indexing counts them.
+    return with_room(m._replace(keys=keys, entries=entries))
+
+
+def with_room(m: State) -> State:
+    run = m.run[0]
+    keys = _enlarged(m.keys, run["keys_used"] + run["keys_margin"])
+    entries = _enlarged(m.entries, run["entries_used"] + run["entries_margin"])
+    slots = np.zeros(2 ** int(4 * (run["rows"] + run["rows_margin"])).bit_length(), np.int64)
+    run["rows"] = index_keys(slots, keys, run["keys_used"], run["entries_used"])
+    if run["rows"] < 0:
+        raise HierarqError("the stored tables are damaged")
+    return m._replace(slots=slots, keys=keys, entries=entries)
+
+
+def _enlarged(array: np.ndarray, needed: int) -> np.ndarray:
+    if needed * array.itemsize > MAX_TABLE_BYTES:
+        raise HierarqError("the tables have outgrown 1 GB; let nodes see less, or use `learn dqn`")
+    larger = np.zeros(max(len(array), 2 * needed, 1024), array.dtype)
+    larger[: len(array)] = array
+    return larger

@@ -1,0 +1,115 @@
+"""Makes the top frame's choice, by table, by lot, or by asking a network."""
+
+from hierarq.compiler.bytecode import NONE, Chooser, Kind, Outcome
+from hierarq.runtime.learning import events, experience, machines, rules
+from hierarq.runtime.machine import stack
+from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.state import NOW, State, Status
+from hierarq.runtime.machine.survey import best, survey, total
+
+QUESTION_FUEL = 1_000  # Asking is slow, so a loop that only asks is stopped sooner.
+
+
+@kernel
+def choose(m: State, lane: int) -> int:
+    """The alternative to take. It is NONE if the frame cannot choose, or waits for a network."""
+    top, learning = m.lanes[lane].top, m.run[0].learning != 0
+    frame = m.frames[lane, top]
+    chooser = m.sites[frame.site].chooser
+    if chooser == Chooser.WRITTEN:
+        if learning:
+            machines.pass_through(m, lane)
+        return 0
+    if stack.out_of_choices(m, frame):
+        stack.end(m, lane, top, Outcome.TIMED_OUT.value)
+        return NONE
+    if not survey(m, lane, top, frame.site, NOW, learning):
+        stack.refuse(m, lane)
+        return NONE
+    frame.choices += 1
+    if chooser == Chooser.UNIFORM:
+        return rules.pick_uniformly(m, lane)
+
+    _set_idlers_aside(m, lane)
+    if learning:
+        events.choosing(m, lane)
+    if chooser == Chooser.NETWORK:
+        _ask(m, lane)
+        return NONE
+    number = rules.explore(m, lane) if learning else best(m, 0)
+    m.entries[m.probes[0].entry + number].stamp = m.lanes[lane].stamp
+    if learning:
+        events.chose(m, lane, number, m.probes[0].entry + number)
+    return number
+
+
+@kernel
+def answer(m: State, lane: int) -> int:
+    """The alternative that the network picked."""
+    this = m.lanes[lane]
+    reply = m.experience[this.question]
+    if m.run[0].learning:
+        machines.finish(m, lane, this.top, this.top, reply.value, 0.0, this.stamp)
+        events.chose(m, lane, reply.alternative, NONE)
+    return int(reply.alternative)
+
+
+@kernel
+def poll(m: State, lane: int) -> None:
+    """Greedy execution: interrupts the highest running call that a table would not make now."""
+    this, spare = m.lanes[lane], stack.spare_level(m)
+    for depth in range(min(this.top, this.cut - 1)):
+        frame, child = m.frames[lane, depth], m.frames[lane, depth + 1]
+        site = m.sites[frame.site]
+        kinds = m.nodes[frame.node].kind, m.nodes[child.node].kind
+        if site.chooser < Chooser.MAXQ or min(kinds[0], kinds[1]) == Kind.MACHINE:
+            continue
+        running = m.alternatives[site.first_alternative + frame.alternative]
+        if not stack.prepare(m, lane, depth, running, spare, NOW):
+            continue
+        is_stale = not stack.same_call(m, lane, child.node, spare, depth + 1)
+        survey(m, lane, depth, frame.site, NOW, False)
+        is_beaten = m.offers[0, frame.alternative].available != 0 and (
+            total(m, 0, best(m, 0)) > total(m, 0, frame.alternative)
+        )
+        if is_stale or is_beaten:
+            for above in range(depth + 1, this.cut):
+                m.frames[lane, above].outcome = Outcome.INTERRUPTED
+            this.cut = depth + 1
+            return
+
+
+@kernel
+def _ask(m: State, lane: int) -> None:
+    this = m.lanes[lane]
+    site = m.frames[lane, this.top].site
+    this.status, this.question = Status.ASKING, experience.question_row(m, lane, this.top)
+    this.fuel -= QUESTION_FUEL
+    row, side = this.question, experience.START
+    m.experience[row].network = m.sites[site].network
+    m.experience[row].head = experience.write_features(m, row, side, lane, this.top, site, NOW)
+    experience.write_mask(m, row, side)
+
+
+@kernel
+def _set_idlers_aside(m: State, lane: int) -> None:
+    """An alternative that just came back without acting costs nothing, so a learner would pick
+    it for ever. It is skipped until the next step, if there is any other."""
+    count = m.sites[m.probes[0].site].alternatives
+    any_other = False
+    for number in range(count):
+        any_other |= m.offers[0, number].available != 0 and not _idled(m, lane, number)
+    for number in range(count if any_other else 0):
+        m.offers[0, number].available &= not _idled(m, lane, number)
+
+
+@kernel
+def _idled(m: State, lane: int, number: int) -> bool:
+    this = m.lanes[lane]
+    frame = m.frames[lane, this.top]
+    if m.sites[frame.site].chooser != Chooser.NETWORK:
+        return bool(m.entries[m.probes[0].entry + number].stamp == this.stamp)
+    if frame.choices == 1 or frame.chosen_at < frame.steps:
+        return False
+    asked = experience.question_row(m, lane, this.top)
+    return bool(number == frame.alternative or not m.masks[asked, experience.START, number])

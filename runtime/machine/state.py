@@ -1,0 +1,127 @@
+"""All the arrays that the machine works on. A *lane* is one environment's share of them."""
+
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarq.compiler.bytecode import records
+
+Record = Any  # numba reads a record's fields as attributes, which numpy's types cannot say.
+Records = Any
+Cells = NDArray[np.int64]
+
+# The moments that a lane remembers.
+NOW = 0
+BEFORE = 1
+
+# How a lane's row of inputs starts. The parts of `obs` and `info` follow.
+TERMINATED = 0
+TRUNCATED = 1
+ENV_REWARD = 2
+FIRST_INPUT = 3
+
+TRAIL_LENGTH = 128
+
+
+class Status(IntEnum):
+    OVER = 0  # waits for a reset
+    ACTING = auto()  # waits for a step
+    ASKING = auto()  # waits for a network
+    IDLE = auto()  # left alone
+    STARTING = auto()
+    STEPPED = auto()
+    RUNNING = auto()
+
+
+class Part(IntEnum):
+    """The three parts of a table's value; see `ENTRY`."""
+
+    DURING = 0
+    COMPLETION = 1
+    BEYOND = 2
+
+
+class Fault(Exception):
+    """The program broke a rule. `RUN` says where, and with which value."""
+
+
+RUN = records(
+    "learning polling root no_action stamps outputs key_length key_hash"
+    " rows keys_used entries_used keys_margin entries_margin rows_margin"
+    " first_emitted emitted fault_pc fault_value"
+)
+
+# Frames from `cut` to `top` have ended. After a `final` step no value is left for anyone.
+LANE = records(
+    "status top cut final stamp fuel spin_pc spin_depth pending question steps ended_by_root",
+    "objective episode_return",
+)
+
+# `scope` is the depth of the nearest task or option, or 0. `earned` and `pseudo` are the rewards
+# of the last step, and `unearned` is the value that its child was cut off from.
+FRAME = records(
+    "node pc site alternative steps choices chosen_at scope outcome trail",
+    "earned pseudo unearned",
+)
+
+# A survey's own stack, and what it found out about each alternative.
+PROBE = records("site level cursor found valued entry key_hash")
+OFFER = records("available", "child")
+
+TALLY = records("calls succeeded failed timed_out interrupted steps")
+
+# One alternative in one state. Its value is the sum of the reward `during` the alternative, the
+# `completion` of the node afterwards, and what lies `beyond`: for a task the pseudo-reward, which
+# its parents do not read; for a machine the reward after it returns.
+ENTRY = records("visits signature is_noisy stamp", "during completion beyond")
+
+# A stretch of a task's or an option's transition. `weight` is the discount of its last step.
+SEGMENT = records("entry", "earned pseudo discount weight")
+
+# A machine's choice that still waits for its target.
+PENDING = records("entry site depth scope part", "during completion beyond discount weight")
+
+# A row of experience for a network. `head` made the choice, on the call that is `stream`.
+EXPERIENCE = records("network stream head alternative greedy outcome", "value")
+
+
+class State(NamedTuple):
+    # The program
+    header: Records
+    code: Records
+    nodes: Records
+    sites: Records
+    alternatives: Records
+    pupils: Records
+    state_cells: Cells
+    input_cells: Cells
+    # The lanes
+    run: Records
+    lanes: Records
+    inputs: Cells
+    actions: Cells
+    memory: Cells  # [lane, moment, cell]
+    frames: Records  # [lane, depth]
+    locals: Cells  # [lane, level, cell]: a level for each depth, then spare ones for trying calls
+    tallies: Records
+    # Scratch space
+    outputs: Cells
+    key: Cells
+    probes: Records
+    offers: Records  # [probe, alternative]
+    # The tables: an open-addressing index into keys, which point at entries
+    slots: Cells
+    keys: Cells
+    entries: Records
+    # Transitions under way
+    trails: Records  # [lane, depth, segment]
+    pending: Records
+    could_run: Cells  # [lane, pupil]
+    # Experience: a row for each frame's open question, then the rows emitted since the last call
+    experience: Records
+    features: NDArray[np.float32]  # [row, start or end, feature]
+    masks: NDArray[np.bool_]  # [row, start or end, alternative]
+    controls: NDArray[np.float32]  # [row, dimension]: a continuous action as it was sampled
+    lessons: NDArray[np.float32]  # [row, reward or discount or whether it applies, head]

@@ -1,0 +1,96 @@
+"""One step of the whole machine, for every lane: from the environment's answer to an action."""
+
+from hierarq.compiler.bytecode import NONE, Outcome
+from hierarq.runtime.learning import events, machines
+from hierarq.runtime.learning.relabel import teach_pupils
+from hierarq.runtime.learning.tables import has_room
+from hierarq.runtime.machine import choices, stack
+from hierarq.runtime.machine.evaluate import compute
+from hierarq.runtime.machine.jit import by_reference, entry_point, kernel
+from hierarq.runtime.machine.state import NOW, Part, State, Status
+
+# What `advance` reports, as bits.
+SOME_ASK = 1
+SOME_OVER = 2
+NEEDS_ROOM = 4
+
+
+@entry_point
+def advance(state: State, environments_answered: bool) -> int:
+    """Runs each lane until it acts, asks a network, or its episode is over.
+
+    Call it again, with the questions answered and the tables grown, until it needs neither.
+    """
+    m = by_reference(state)
+    report = 0
+    for lane in range(len(m.lanes)):
+        this = m.lanes[lane]
+        if environments_answered and this.status == Status.OVER:
+            this.status = Status.STARTING
+        elif environments_answered and this.status == Status.ACTING:
+            this.status = Status.STEPPED
+        while this.status >= Status.STARTING or this.status == Status.ASKING:
+            if this.status != Status.ASKING and not has_room(m):
+                report |= NEEDS_ROOM
+                break
+            _move(m, lane)
+            if this.status == Status.ASKING:
+                report |= SOME_ASK
+                break
+            if this.status == Status.OVER:
+                report |= SOME_OVER
+    return report
+
+
+@kernel
+def _move(m: State, lane: int) -> None:
+    this, learning = m.lanes[lane], m.run[0].learning != 0
+    status, this.status = this.status, Status.RUNNING
+    number = NONE
+    if status == Status.STARTING:
+        _start_episode(m, lane)
+    elif status == Status.STEPPED:
+        stack.observe(m, lane, False)
+        stack.judge(m, lane)
+        if learning:
+            events.stepped(m, lane)
+        elif m.run[0].polling:
+            choices.poll(m, lane)
+    elif status == Status.ASKING:
+        number = choices.answer(m, lane)
+    elif this.cut <= this.top:
+        _unwind(m, lane)
+    elif stack.run_to_site(m, lane):
+        machines.move_on(m, lane, this.top, Part.COMPLETION.value)
+        number = choices.choose(m, lane)
+    if number != NONE and stack.take(m, lane, number):
+        this.status = Status.ACTING
+        if learning:
+            events.acting(m, lane)
+
+
+@kernel
+def _start_episode(m: State, lane: int) -> None:
+    this, root = m.lanes[lane], m.run[0].root
+    this.top, this.pending, this.final, this.steps, this.episode_return = NONE, 0, False, 0, 0.0
+    for at in range(m.actions.shape[1]):
+        m.actions[lane, at] = m.run[0].no_action
+    stack.observe(m, lane, True)
+    stack.push(m, lane, root)
+    verdict = compute(m, m.nodes[root].start, lane, 0, NOW)
+    if verdict != Outcome.RUNNING:
+        stack.end(m, lane, 0, verdict)
+    elif m.run[0].learning:
+        teach_pupils(m, lane, False)
+
+
+@kernel
+def _unwind(m: State, lane: int) -> None:
+    this = m.lanes[lane]
+    stack.tally_ended(m, lane)
+    if this.cut == 0:
+        this.status = Status.OVER
+        this.ended_by_root = m.frames[lane, 0].outcome != Outcome.INTERRUPTED
+    if m.run[0].learning:
+        events.ending(m, lane)
+    stack.pop_ended(m, lane)

@@ -1,0 +1,111 @@
+"""Finds which alternatives of a choice are available, and what the tables say they are worth.
+
+Both questions recurse through child tasks, so one walk with its own stack of *probes* answers
+them. It leaves the result for the choice itself in probe 0.
+"""
+
+from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome
+from hierarq.runtime.learning.tables import UNSEEN, row_of
+from hierarq.runtime.machine.evaluate import compute
+from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.stack import prepare, same_call, spare_level, too_deep
+from hierarq.runtime.machine.state import State
+
+
+@kernel
+def survey(m: State, lane: int, level: int, site: int, moment: int, create: bool) -> bool:
+    """Gives whether anything is available to the frame whose locals are at `level`."""
+    k = 0
+    _open(m, lane, k, level, site, moment, m.sites[site].chooser >= Chooser.MAXQ, create)
+    while True:
+        probe = m.probes[k]
+        here = m.sites[probe.site]
+        if probe.cursor == here.alternatives or (k > 0 and probe.found and not probe.valued):
+            if k == 0:
+                return bool(probe.found)
+            child = value(m, k, best(m, k))[0] if probe.found and probe.valued else 0.0
+            k -= 1
+            _settle(m, k, probe.found != 0, child)
+            continue
+
+        alternative = m.alternatives[here.first_alternative + probe.cursor]
+        inner = spare_level(m) + 2 + k
+        available = prepare(m, lane, probe.level, alternative, inner, moment)
+        if available and alternative.effect == Effect.CALL:
+            node = m.nodes[alternative.target]
+            available = not (node.recursive and _on_stack(m, lane, k, alternative.target, inner))
+            if available:
+                available = compute(m, node.start, lane, inner, moment) == Outcome.RUNNING
+            if available and node.kind == Kind.TASK:
+                if k + 1 == len(m.probes):
+                    too_deep(m, lane, probe.level, alternative, moment)
+                k += 1
+                valued = probe.valued != 0 and alternative.decomposed != 0
+                _open(m, lane, k, inner, node.site, moment, valued, False)
+                continue
+        _settle(m, k, available, 0.0)
+
+
+@kernel
+def value(m: State, k: int, number: int) -> tuple[float, float]:
+    """An alternative's value, as the part that parents read and the part beyond it."""
+    entry = m.entries[m.probes[k].entry + number]
+    return m.offers[k, number].child + entry.during + entry.completion, entry.beyond
+
+
+@kernel
+def total(m: State, k: int, number: int) -> float:
+    clean, beyond = value(m, k, number)
+    return clean + beyond
+
+
+@kernel
+def best(m: State, k: int) -> int:
+    """The first available alternative of the highest value.
+
+    While learning, an untried one counts as 0, which draws the learner to it. Afterwards that 0
+    means nothing, so tried ones come first.
+    """
+    winner, highest, winner_is_known = NONE, 0.0, False
+    for number in range(m.sites[m.probes[k].site].alternatives):
+        if m.offers[k, number].available:
+            worth = total(m, k, number)
+            is_known = m.run[0].learning != 0 or m.entries[m.probes[k].entry + number].visits > 0
+            is_better = worth > highest if is_known == winner_is_known else is_known
+            if winner == NONE or is_better:
+                winner, highest, winner_is_known = number, worth, is_known
+    return winner
+
+
+@kernel
+def _open(
+    m: State, lane: int, k: int, level: int, site: int, moment: int, valued: bool, create: bool
+) -> None:
+    probe = m.probes[k]
+    probe.site, probe.level, probe.valued = site, level, valued
+    probe.cursor = probe.found = 0
+    probe.entry = row_of(m, lane, level, site, moment, create) if valued else UNSEEN
+    probe.key_hash = m.run[0].key_hash
+
+
+@kernel
+def _settle(m: State, k: int, available: bool, child: float) -> None:
+    probe = m.probes[k]
+    offer = m.offers[k, probe.cursor]
+    offer.available, offer.child = available, child
+    probe.found |= available
+    probe.cursor += 1
+
+
+@kernel
+def _on_stack(m: State, lane: int, k: int, node: int, level: int) -> bool:
+    """Whether this call is among the probes, or the real frames under them."""
+    for at in range(k + 1):
+        probe = m.probes[at]
+        if m.sites[probe.site].node == node and same_call(m, lane, node, level, probe.level):
+            return True
+    base = m.probes[0].level
+    for depth in range(base if base < spare_level(m) else 0):
+        if m.frames[lane, depth].node == node and same_call(m, lane, node, level, depth):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Learners on torch. Only `interface` is imported by a run that has no network."""
