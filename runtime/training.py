@@ -92,14 +92,12 @@ def train(
             statuses = machine.status.tolist()
             simulators.start(statuses)
             for network in networks:
-                network.learn(steps / budget)
+                network.learn(steps)
             simulators.finish()
             steps += statuses.count(_ACTING)
             is_practice = schedule.is_practice
             schedule.reach(steps)
             log.record(steps, machine.advance(), is_practice)
-        for network in networks:
-            network.learn(1.0)
     return Learned(save_tables(machine.state), networks, log.close(steps))
 
 

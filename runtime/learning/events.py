@@ -4,10 +4,11 @@ from hierarq.compiler.bytecode import NONE, Chooser, Kind
 from hierarq.runtime.learning import machines, subtasks
 from hierarq.runtime.learning.intra_option import learn_within_options
 from hierarq.runtime.learning.relabel import teach_pupils
+from hierarq.runtime.learning.values import refresh_some, surveyed, worth
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.stack import is_own_ending
 from hierarq.runtime.machine.state import NOW, Part, State
-from hierarq.runtime.machine.survey import best, survey, value
+from hierarq.runtime.machine.survey import survey
 
 
 @kernel
@@ -16,6 +17,7 @@ def stepped(m: State, lane: int) -> None:
     this = m.lanes[lane]
     for at in range(this.pending):
         pending = m.pending[lane, at]
+        pending.steps += 1
         pending.weight = pending.discount
         pending.discount *= m.nodes[m.frames[lane, pending.scope].node].gamma
     for depth in range(this.top + 1):
@@ -34,6 +36,7 @@ def stepped(m: State, lane: int) -> None:
             except Exception:
                 pass  # It tries calls that the program may never make here.
     teach_pupils(m, lane, True)
+    refresh_some(m)
 
 
 @kernel
@@ -60,10 +63,9 @@ def choosing(m: State, lane: int) -> None:
     if m.sites[frame.site].chooser == Chooser.NETWORK:
         subtasks.finish_network(m, lane, top, True)
         return
-    clean, beyond = value(m, 0, best(m, 0))
-    successor = m.probes[0].key_hash
-    subtasks.finish_table(m, lane, top, clean, beyond, successor)
-    machines.finish(m, lane, frame.scope, top, clean, beyond, successor)
+    future = surveyed(m)
+    subtasks.finish_table(m, lane, top, future)
+    machines.finish(m, lane, frame.scope, top, future)
 
 
 @kernel
@@ -110,11 +112,11 @@ def _end_scope(m: State, lane: int, scope: int, top: int) -> None:
         if m.nodes[owner.node].kind != Kind.MACHINE:
             _end_subtask(m, lane, scope, was_cut_off)
         if machines.is_waiting(m, lane, scope):
-            is_known, clean, beyond, successor = True, 0.0, 0.0, NONE
+            is_known, future = True, worth(0.0)
             if was_cut_off:
-                is_known, clean, beyond, successor = machines.look_ahead(m, lane, scope, top)
+                is_known, future = machines.look_ahead(m, lane, scope, top)
             if is_known:
-                machines.finish(m, lane, scope, NONE, clean, beyond, successor)
+                machines.finish(m, lane, scope, NONE, future)
     except Exception:
         pass  # What would have followed is undefined, so there is no target.
     machines.abandon(m, lane, scope)
@@ -123,11 +125,11 @@ def _end_scope(m: State, lane: int, scope: int, top: int) -> None:
 @kernel
 def _end_subtask(m: State, lane: int, depth: int, was_cut_off: bool) -> None:
     site = m.nodes[m.frames[lane, depth].node].site
-    goes_on = was_cut_off and survey(m, lane, depth, site, NOW, False)
+    goes_on = was_cut_off and survey(m, lane, depth, site, NOW, True)
     if m.sites[site].chooser == Chooser.NETWORK:
         subtasks.finish_network(m, lane, depth, goes_on)
         return
-    clean, beyond = value(m, 0, best(m, 0)) if goes_on else (0.0, 0.0)
-    subtasks.finish_table(m, lane, depth, clean, beyond, m.probes[0].key_hash if goes_on else NONE)
+    future = surveyed(m) if goes_on else worth(0.0)
+    subtasks.finish_table(m, lane, depth, future)
     if depth > 0:
-        m.frames[lane, depth - 1].unearned = clean
+        m.frames[lane, depth - 1].unearned = future.clean

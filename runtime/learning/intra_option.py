@@ -5,8 +5,8 @@ After each step, a frame updates every alternative that would have taken the sam
 
 from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome
 from hierarq.runtime.learning.relabel import alternative_for_action
-from hierarq.runtime.learning.rules import signature, update
 from hierarq.runtime.learning.tables import row_of
+from hierarq.runtime.learning.values import Future, surveyed, update, worth
 from hierarq.runtime.machine.evaluate import compute
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.stack import is_own_ending, prepare, same_call, spare_level
@@ -52,23 +52,19 @@ def _agrees(m: State, lane: int, depth: int, alternative: Record, is_running: bo
 def _learn(m: State, lane: int, depth: int, alternative: Record, number: int) -> None:
     frame, level = m.frames[lane, depth], spare_level(m)
     node = m.nodes[frame.node]
-    clean, beyond, successor = 0.0, 0.0, NONE
-    goes_on = not (m.lanes[lane].final or is_own_ending(frame.outcome))
-    if goes_on:
+    future, discount = worth(0.0), 0.0
+    if not (m.lanes[lane].final or is_own_ending(frame.outcome)):
         continues = (
             alternative.effect == Effect.CALL
             and compute(m, m.nodes[alternative.target].ending, lane, level, NOW) == Outcome.RUNNING
             and prepare(m, lane, depth, alternative, level + 1, NOW)
             and same_call(m, lane, alternative.target, level, level + 1)
         )
-        if survey(m, lane, depth, frame.site, NOW, False) or continues:
-            clean, beyond = value(m, 0, number if continues else best(m, 0))
-            successor = m.probes[0].key_hash
-    update(
-        m.entries[row_of(m, lane, depth, frame.site, BEFORE, True) + number],
-        m.sites[frame.site].learning_rate,
-        signature(successor, frame.earned + frame.pseudo, node.gamma),
-        frame.earned,
-        node.gamma * clean,
-        frame.pseudo + node.gamma * beyond,
-    )
+        if survey(m, lane, depth, frame.site, NOW, True) and not continues:
+            future, discount = surveyed(m), node.gamma
+        elif continues:
+            clean, beyond = value(m, 0, number)
+            future, discount = Future(m.probes[0].entry + number, 1, clean, beyond), node.gamma
+    entry = row_of(m, lane, depth, frame.site, BEFORE, True) + number
+    parts, is_action = (frame.earned, 0.0, frame.pseudo), alternative.effect == Effect.ACT
+    update(m, entry, m.sites[frame.site], parts, discount, future, is_action, False)

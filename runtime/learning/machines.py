@@ -4,13 +4,13 @@ HAMQ (Parr and Russell, 1998) learns from one choice to the very next. ALisp (An
 2002) waits for the frame's own next choice, and splits the reward on the way into three parts.
 """
 
-from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome
-from hierarq.runtime.learning.rules import signature, update
+from hierarq.compiler.bytecode import Chooser, Effect, Kind, Outcome
 from hierarq.runtime.learning.tables import row_of
+from hierarq.runtime.learning.values import Future, surveyed, update, worth
 from hierarq.runtime.machine import stack
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.state import NOW, Part, Record, State
-from hierarq.runtime.machine.survey import best, survey, value
+from hierarq.runtime.machine.survey import survey
 
 
 @kernel
@@ -22,7 +22,7 @@ def begin(m: State, lane: int, depth: int, entry: int) -> None:
         depth,
         frame.scope,
     )
-    pending.part = Part.DURING
+    pending.part, pending.steps = Part.DURING, 0
     pending.during = pending.completion = pending.beyond = 0.0
     pending.discount = pending.weight = 1.0
     m.lanes[lane].pending += 1
@@ -54,18 +54,15 @@ def pay(m: State, pending: Record, amount: float) -> None:
 
 
 @kernel
-def finish(
-    m: State, lane: int, scope: int, depth: int, clean: float, beyond: float, successor: int
-) -> None:
+def finish(m: State, lane: int, scope: int, depth: int, future: Future) -> None:
     """Updates the choices that lead to the scope's next choice, at `depth`, or to its end."""
     while is_waiting(m, lane, scope):
         pending = m.pending[lane, m.lanes[lane].pending - 1]
-        if m.sites[pending.site].chooser == Chooser.ALISP and pending.part != Part.BEYOND:
-            if depth > pending.depth:
-                return
-            _update(m, lane, clean, beyond, successor)
-        else:
-            _update(m, lane, clean + beyond, 0.0, successor)
+        is_alisp = m.sites[pending.site].chooser == Chooser.ALISP
+        has_returned = pending.part == Part.BEYOND
+        if is_alisp and not has_returned and depth > pending.depth:
+            return
+        _update(m, lane, future, is_alisp and has_returned)
 
 
 @kernel
@@ -76,16 +73,15 @@ def pass_through(m: State, lane: int) -> None:
     if is_waiting(m, lane, frame.scope) and not _enters_machine(m, m.sites[frame.site]):
         entry = row_of(m, lane, top, frame.site, NOW, True)
         if m.sites[m.pending[lane, m.lanes[lane].pending - 1].site].chooser == Chooser.WRITTEN:
-            _update(m, lane, m.entries[entry].completion, 0.0, m.run[0].key_hash)
+            _update(m, lane, _passing(m, entry), False)
         begin(m, lane, top, entry)
 
 
 @kernel
-def look_ahead(m: State, lane: int, scope: int, top: int) -> tuple[bool, float, float, int]:
+def look_ahead(m: State, lane: int, scope: int, top: int) -> tuple[bool, Future]:
     """What would have followed in a scope that was cut off, whose last machine is at `top`.
 
-    The doomed frames run on to their next site. Gives whether its value is known, its two parts,
-    and the state's hash.
+    The doomed frames run on to their next site. Also gives whether a table knows its value.
     """
     this, frames = m.lanes[lane], m.frames[lane]
     last = min(top + 1, this.top)
@@ -106,16 +102,14 @@ def look_ahead(m: State, lane: int, scope: int, top: int) -> tuple[bool, float, 
         if site.chooser == Chooser.WRITTEN and _enters_machine(m, site):
             stack.take(m, lane, 0)
         elif site.chooser == Chooser.WRITTEN:
-            entry = m.entries[row_of(m, lane, this.top, number, NOW, False)]
-            return True, entry.completion, 0.0, m.run[0].key_hash
-        elif survey(m, lane, this.top, number, NOW, False):
-            clean, beyond = value(m, 0, best(m, 0))
-            return site.chooser >= Chooser.MAXQ, clean, beyond, m.probes[0].key_hash
+            return True, _passing(m, row_of(m, lane, this.top, number, NOW, True))
+        elif survey(m, lane, this.top, number, NOW, True):
+            return site.chooser >= Chooser.MAXQ, surveyed(m)
         elif m.nodes[site.node].kind == Kind.MACHINE:
             stack.refuse(m, lane)
         else:
             break  # The owner would fail, and that must not reach the frames that live on.
-    return True, 0.0, 0.0, NONE
+    return True, worth(0.0)
 
 
 @kernel
@@ -131,17 +125,14 @@ def _enters_machine(m: State, site: Record) -> bool:
 
 
 @kernel
-def _update(m: State, lane: int, following: float, beyond: float, successor: int) -> None:
+def _passing(m: State, entry: int) -> Future:
+    return Future(entry, 1, m.entries[entry].completion, m.entries[entry].beyond)
+
+
+@kernel
+def _update(m: State, lane: int, future: Future, is_beyond: bool) -> None:
     """Closes the latest pending choice."""
     m.lanes[lane].pending -= 1
     pending = m.pending[lane, m.lanes[lane].pending]
-    earned = pending.during + pending.completion + pending.beyond
-    pay(m, pending, pending.discount * following)
-    update(
-        m.entries[pending.entry],
-        m.sites[pending.site].learning_rate,
-        signature(successor, earned, pending.discount),
-        pending.during,
-        pending.completion,
-        pending.beyond + pending.discount * beyond,
-    )
+    parts, site = (pending.during, pending.completion, pending.beyond), m.sites[pending.site]
+    update(m, pending.entry, site, parts, pending.discount, future, pending.steps <= 1, is_beyond)

@@ -2,14 +2,14 @@
 
 from hierarq.compiler.bytecode import NONE, Chooser, Effect, Outcome
 from hierarq.runtime.learning import experience
-from hierarq.runtime.learning.rules import signature, update
 from hierarq.runtime.learning.subtasks import rewards
 from hierarq.runtime.learning.tables import row_of
+from hierarq.runtime.learning.values import surveyed, update, worth
 from hierarq.runtime.machine.evaluate import compute
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.stack import is_own_ending, prepare, same_call, spare_level
 from hierarq.runtime.machine.state import BEFORE, NOW, Record, State
-from hierarq.runtime.machine.survey import best, survey, value
+from hierarq.runtime.machine.survey import survey
 
 
 @kernel
@@ -74,18 +74,16 @@ def _learn(
 ) -> int:
     level, site = spare_level(m), m.sites[node.site]
     goes_on = not (m.lanes[lane].final or is_own_ending(outcome))
-    if goes_on and not survey(m, lane, level, node.site, NOW, False):
+    if goes_on and not survey(m, lane, level, node.site, NOW, True):
         goes_on = False
         outcome = Outcome.FAILED.value if outcome == Outcome.RUNNING else outcome
     earned, pseudo = rewards(m, lane, level, node, outcome)
     discount = node.gamma if goes_on else 0.0
 
     if site.chooser != Chooser.NETWORK:
-        clean, beyond = value(m, 0, best(m, 0)) if goes_on else (0.0, 0.0)
-        result = signature(m.probes[0].key_hash if goes_on else NONE, earned + pseudo, node.gamma)
-        entry = m.entries[row_of(m, lane, level, node.site, BEFORE, True) + alternative]
-        rate = site.learning_rate
-        update(entry, rate, result, earned, discount * clean, pseudo + discount * beyond)
+        future = surveyed(m) if goes_on else worth(0.0)
+        entry = row_of(m, lane, level, node.site, BEFORE, True) + alternative
+        update(m, entry, site, (earned, 0.0, pseudo), discount, future, True, False)
         return row
 
     is_new = row == NONE

@@ -4,16 +4,23 @@ import numpy as np
 
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.learning.tables import KEY_HEADER, index_keys
-from hierarq.runtime.machine.state import ENTRY, State
+from hierarq.runtime.learning.values import settle
+from hierarq.runtime.machine.state import ENTRY, LINK, State
 
 Tables = dict[str, np.ndarray]
-SAVED_FIELDS = ("visits", "signature", "is_noisy", "during", "completion", "beyond")
+SAVED_FIELDS = ("visits", "during", "completion", "beyond")
 MAX_TABLE_BYTES = 2**30
+SETTLING_WORK = 10_000_000  # refreshes
+MAX_SWEEPS = 3_000
 
 
 def save_tables(m: State) -> Tables:
+    """The values for acting: all that was learned, without the hope in untried alternatives."""
     run = m.run[0]
-    entries = m.entries[: run["entries_used"]]
+    entries = m.entries[: run["entries_used"]].copy()
+    if run["links_used"] > 1:
+        lowest = (entries["during"] + entries["completion"] + entries["beyond"]).min()
+        settle(entries, m.links, min(MAX_SWEEPS, 1 + SETTLING_WORK // len(entries)), lowest)
     return {"keys": m.keys[: run["keys_used"]].copy()} | {
         field: entries[field].copy() for field in SAVED_FIELDS
     }
@@ -29,18 +36,20 @@ def load_tables(m: State, tables: Tables | None) -> State:
             entries[field] = tables[field]
     m.run["keys_used"], m.run["entries_used"] = len(keys), len(entries)
     m.run["rows"] = len(keys) // (KEY_HEADER + 1)  # At most; indexing counts them.
-    return with_room(m._replace(keys=keys, entries=entries))
+    m.run["links_used"] = 1
+    return with_room(m._replace(keys=keys, entries=entries, links=np.zeros(1, LINK)))
 
 
 def with_room(m: State) -> State:
     run = m.run[0]
     keys = _enlarged(m.keys, run["keys_used"] + run["keys_margin"])
     entries = _enlarged(m.entries, run["entries_used"] + run["entries_margin"])
+    links = _enlarged(m.links, run["links_used"] + run["entries_margin"])
     slots = np.zeros(2 ** int(4 * (run["rows"] + run["rows_margin"])).bit_length(), np.int64)
     run["rows"] = index_keys(slots, keys, run["keys_used"], run["entries_used"])
     if run["rows"] < 0:
         raise HierarqError("the stored tables are damaged")
-    return m._replace(slots=slots, keys=keys, entries=entries)
+    return m._replace(slots=slots, keys=keys, entries=entries, links=links)
 
 
 def _enlarged(array: np.ndarray, needed: int) -> np.ndarray:

@@ -7,8 +7,8 @@ through, so that all those states learn from it.
 
 from hierarq.compiler.bytecode import OUTCOME_CELL, Chooser, Effect, Kind
 from hierarq.runtime.learning import experience
-from hierarq.runtime.learning.rules import signature, update
 from hierarq.runtime.learning.tables import row_of
+from hierarq.runtime.learning.values import Future, update
 from hierarq.runtime.machine.evaluate import as_real, compute
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.stack import prepare, same_call, spare_level
@@ -61,26 +61,20 @@ def extend(m: State, lane: int, depth: int) -> None:
 
 
 @kernel
-def finish_table(
-    m: State, lane: int, depth: int, clean: float, beyond: float, successor: int
-) -> None:
-    """Updates every state on the trail, given the value of the state where it ends."""
+def finish_table(m: State, lane: int, depth: int, future: Future) -> None:
+    """Updates every state on the trail."""
     frame = m.frames[lane, depth]
     earned, pseudo, discount = 0.0, 0.0, 1.0
     for at in range(frame.trail - 1, -1, -1):
-        segment = m.trails[lane, depth, at]
+        segment, alternative = m.trails[lane, depth, at], chosen(m, frame)
         earned = segment.earned + segment.discount * earned
         pseudo = segment.pseudo + segment.discount * pseudo
         discount *= segment.discount
-        during, unearned = (0.0, frame.unearned) if chosen(m, frame).decomposed else (earned, 0.0)
-        update(
-            m.entries[segment.entry],
-            m.sites[frame.site].learning_rate,
-            signature(successor, during + pseudo + unearned, discount),
-            during,
-            discount * (clean - unearned),
-            pseudo + discount * beyond,
-        )
+        parts = (earned, 0.0, pseudo)
+        if alternative.decomposed:
+            parts = (0.0, -discount * frame.unearned, pseudo)
+        is_one_step = alternative.effect == Effect.ACT
+        update(m, segment.entry, m.sites[frame.site], parts, discount, future, is_one_step, False)
     frame.trail, frame.unearned = 0, 0.0
 
 

@@ -25,8 +25,7 @@ def row_of(m: State, lane: int, level: int, site: int, moment: int, create: bool
     compute(m, m.sites[site].features, lane, level, moment)
     _extend_key(m, site)
 
-    run.key_hash = _hash(m.key, 0, run.key_length)
-    slot = _find(m.slots, m.keys, m.key, 0, run.key_length, run.key_hash)
+    slot = _find(m.slots, m.keys, m.key, 0, run.key_length)
     if m.slots[slot] == 0:
         if not create:
             return UNSEEN
@@ -48,6 +47,7 @@ def has_room(m: State) -> bool:
         2 * (run.rows + run.rows_margin) <= len(m.slots)
         and run.keys_used + run.keys_margin <= len(m.keys)
         and run.entries_used + run.entries_margin <= len(m.entries)
+        and run.links_used + run.entries_margin <= len(m.links)
     )
 
 
@@ -59,7 +59,7 @@ def index_keys(slots: Cells, keys: Cells, keys_used: int, last_row: int) -> int:
         length, cells = keys[start], start + KEY_HEADER
         if not (0 < length <= keys_used - cells and 0 <= keys[start + 1] <= last_row):
             return -1
-        slots[_find(slots, keys, keys, cells, length, _hash(keys, cells, length))] = start
+        slots[_find(slots, keys, keys, cells, length)] = start
         start, rows = cells + length, rows + 1
     return rows
 
@@ -82,9 +82,9 @@ def _hash(cells: Cells, start: int, length: int) -> int:
 
 
 @kernel
-def _find(slots: Cells, keys: Cells, cells: Cells, start: int, length: int, digest: int) -> int:
+def _find(slots: Cells, keys: Cells, cells: Cells, start: int, length: int) -> int:
     """The slot that holds the key, or the empty one where it belongs."""
-    slot = digest & (len(slots) - 1)
+    slot = _hash(cells, start, length) & (len(slots) - 1)
     while slots[slot] != 0:
         stored = slots[slot]
         matched = 0 if keys[stored] == length else -1

@@ -139,7 +139,7 @@ def _allocate(program: Program, lanes: int, learning: bool) -> State:
     run = np.zeros(1, state.RUN)
     run["no_action"] = spaces.action_low[0] - 1 if spaces.is_discrete else 0
     run["first_emitted"] = questions
-    run["rows_margin"] = len(code.pupils) + 2 * depth + 1
+    run["rows_margin"] = 2 * len(code.pupils) + 3 * depth + 1
     run["keys_margin"] = run["rows_margin"] * (longest_key + 2)
     run["entries_margin"] = run["rows_margin"] * widest
 
@@ -170,6 +170,7 @@ def _allocate(program: Program, lanes: int, learning: bool) -> State:
         slots=np.zeros(0, np.int64),
         keys=np.zeros(0, np.int64),
         entries=np.zeros(0, state.ENTRY),
+        links=np.zeros(0, state.LINK),
         trails=np.zeros((lanes, depth, state.TRAIL_LENGTH * learning), state.SEGMENT),
         pending=np.zeros((lanes, depth * (depth + 3) * learning), state.PENDING),
         could_run=np.zeros((lanes, len(code.pupils)), np.int64),

@@ -1,7 +1,8 @@
 """Makes the top frame's choice, by table, by lot, or by asking a network."""
 
 from hierarq.compiler.bytecode import NONE, Chooser, Kind, Outcome
-from hierarq.runtime.learning import events, experience, machines, rules
+from hierarq.runtime.learning import events, experience, exploration, machines
+from hierarq.runtime.learning.values import worth
 from hierarq.runtime.machine import stack
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.state import NOW, State, Status
@@ -28,7 +29,7 @@ def choose(m: State, lane: int) -> int:
         return NONE
     frame.choices += 1
     if chooser == Chooser.UNIFORM:
-        return rules.pick_uniformly(m, lane)
+        return exploration.pick_uniformly(m, lane)
 
     _set_idlers_aside(m, lane)
     if learning:
@@ -36,7 +37,7 @@ def choose(m: State, lane: int) -> int:
     if chooser == Chooser.NETWORK:
         _ask(m, lane)
         return NONE
-    number = rules.explore(m, lane) if learning else best(m, 0)
+    number = exploration.explore(m, lane) if learning else best(m, 0)
     m.entries[m.probes[0].entry + number].stamp = m.lanes[lane].stamp
     if learning:
         events.chose(m, lane, number, m.probes[0].entry + number)
@@ -49,7 +50,7 @@ def answer(m: State, lane: int) -> int:
     this = m.lanes[lane]
     reply = m.experience[this.question]
     if m.run[0].learning:
-        machines.finish(m, lane, this.top, this.top, reply.value, 0.0, this.stamp)
+        machines.finish(m, lane, this.top, this.top, worth(reply.value))
         events.chose(m, lane, reply.alternative, NONE)
     return int(reply.alternative)
 

@@ -48,8 +48,8 @@ class Fault(Exception):
 
 
 RUN = records(
-    "learning polling root no_action stamps outputs key_length key_hash"
-    " rows keys_used entries_used keys_margin entries_margin rows_margin"
+    "learning polling root no_action stamps outputs key_length refreshed"
+    " rows keys_used entries_used links_used keys_margin entries_margin rows_margin"
     " first_emitted emitted fault_pc fault_value"
 )
 
@@ -67,7 +67,7 @@ FRAME = records(
 )
 
 # A survey's own stack, and what it found out about each alternative.
-PROBE = records("site level cursor found valued entry key_hash")
+PROBE = records("site level cursor found valued entry")
 OFFER = records("available", "child")
 
 TALLY = records("calls succeeded failed timed_out interrupted steps")
@@ -75,13 +75,17 @@ TALLY = records("calls succeeded failed timed_out interrupted steps")
 # One alternative in one state. Its value is the sum of the reward `during` the alternative, the
 # `completion` of the node afterwards, and what lies `beyond`: for a task the pseudo-reward, which
 # its parents do not read; for a machine the reward after it returns.
-ENTRY = records("visits signature is_noisy stamp", "during completion beyond")
+# The `fixed_` parts are what does not come through its links.
+ENTRY = records("visits first_link stamp", "during completion beyond fixed_completion fixed_beyond")
+
+# A state that has followed an entry. Number 0 ends a list.
+LINK = records("row available is_beyond next", "discount")
 
 # A stretch of a task's or an option's transition. `weight` is the discount of its last step.
 SEGMENT = records("entry", "earned pseudo discount weight")
 
 # A machine's choice that still waits for its target.
-PENDING = records("entry site depth scope part", "during completion beyond discount weight")
+PENDING = records("entry site depth scope part steps", "during completion beyond discount weight")
 
 # A row of experience for a network. `head` made the choice, on the call that is `stream`.
 EXPERIENCE = records("network stream head alternative greedy outcome", "value")
@@ -115,6 +119,7 @@ class State(NamedTuple):
     slots: Cells
     keys: Cells
     entries: Records
+    links: Records
     # Transitions under way
     trails: Records  # [lane, depth, segment]
     pending: Records

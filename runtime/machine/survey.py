@@ -85,7 +85,6 @@ def _open(
     probe.site, probe.level, probe.valued = site, level, valued
     probe.cursor = probe.found = 0
     probe.entry = row_of(m, lane, level, site, moment, create) if valued else UNSEEN
-    probe.key_hash = m.run[0].key_hash
 
 
 @kernel

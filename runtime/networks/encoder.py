@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from hierarq.compiler.types import Sort, Type
 
-FEW_VALUES = 16  # An integer with so few is also given as one-hot.
+FEW_VALUES = 20  # An integer with so few is also given as one-hot.
 MANY_LABELS = 1_024
-OCTAVES = 5
+MAX_OCTAVES = 8
 MAX_WAVED = 16  # With more wide integers than this, as with a whole RAM, none gets waves.
 CLIP = 10.0
 
@@ -27,21 +27,17 @@ class Encoder(nn.Module):
 
     def __init__(self, features: Sequence[Type]) -> None:
         super().__init__()
-        labels = [x.categorical and x.count <= MANY_LABELS for x in features]
-        numbers = [at for at, x in enumerate(features) if x.sort is Sort.BOOL or not labels[at]]
+        numbers = [at for at, each in enumerate(features) if not _is_label(each)]
         hot = [
             (at, value)
-            for at, x in enumerate(features)
-            if x.count > 2 - labels[at]
-            and x.sort is not Sort.BOOL
-            and (labels[at] or x.count <= FEW_VALUES)
-            for value in range(int(x.low), int(x.high) + 1)
+            for at, each in enumerate(features)
+            if _is_label(each) or 2 < each.count <= FEW_VALUES
+            for value in range(int(each.low), int(each.high) + 1)
         ]
-        wide = [at for at in numbers if FEW_VALUES < features[at].count < np.inf]
         waves = [
-            (at, 2 * np.pi * 2**octave / features[at].count, phase)
-            for at in (wide if len(wide) <= MAX_WAVED else [])
-            for octave in range(OCTAVES)
+            (at, np.pi * 2**octave / features[at].count, phase)
+            for at in waved(features)
+            for octave in range(min(MAX_OCTAVES, int(np.log2(features[at].count)) - 1))
             for phase in (0, np.pi / 2)
         ]
         self.size = max(1, len(numbers) + len(hot) + len(waves))
@@ -78,6 +74,18 @@ class Encoder(nn.Module):
         angles = features[:, self.waved] * self.frequencies + self.phases
         inputs[:, first_wave : first_wave + len(self.waved)] = np.sin(angles)
         return torch.from_numpy(inputs)
+
+
+def waved(features: Sequence[Type]) -> list[int]:
+    """The positions of the wide integers, if there are few."""
+    wide = [
+        at for at, x in enumerate(features) if FEW_VALUES < x.count < np.inf and not _is_label(x)
+    ]
+    return wide if len(wide) <= MAX_WAVED else []
+
+
+def _is_label(type: Type) -> bool:
+    return type.categorical and 2 < type.count <= MANY_LABELS
 
 
 def _fixed_scale(type: Type) -> tuple[float, float] | None:

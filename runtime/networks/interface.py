@@ -1,6 +1,6 @@
 """What a network learner is asked and told. It knows nothing of syntax or environments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,7 +9,6 @@ import numpy as np
 
 from hierarq.compiler.learners import Network
 from hierarq.compiler.program import Program
-from hierarq.compiler.settings import DQNSettings
 from hierarq.runtime.learning.experience import APPLIES, DISCOUNT, END, REWARD, START
 from hierarq.runtime.machine.state import State
 from hierarq.runtime.seeds import Purpose, seeds_for
@@ -61,6 +60,16 @@ class Transitions:
         return len(self.streams)
 
 
+@dataclass(frozen=True)
+class Run:
+    """The size of the run that a learner is part of."""
+
+    steps: int
+    lanes: int
+    streams: int
+    controls: int  # The dimensions of a continuous action.
+
+
 class Learner(Protocol):
     plan: Network
 
@@ -68,8 +77,8 @@ class Learner(Protocol):
 
     def observe(self, transitions: Transitions) -> None: ...
 
-    def learn(self, progress: float) -> None:
-        """Does the updates that are due, `progress` of the way through the run."""
+    def learn(self, steps: int) -> None:
+        """Does the updates that are due after so many environment steps."""
 
     def weights(self) -> Weights: ...
 
@@ -83,12 +92,13 @@ def make_learners(program: Program, lanes: int, seed: int) -> list[Learner]:
     from hierarq.runtime.networks.dqn import DQN
     from hierarq.runtime.networks.ppo import PPO
 
+    depth = int(program.bytecode.header["depth"][0])
     controls = 0 if program.spaces.is_discrete else len(program.spaces.action_low)
+    run = Run(max(1, program.hierarchy.settings.steps), lanes, lanes * depth, controls)
+    kinds: dict[str, Callable[[Network, Run, int], Learner]] = {"dqn": DQN, "ppo": PPO}
     seeds = seeds_for(Purpose.NETWORKS, seed, len(program.networks))
     return [
-        DQN(plan, lanes, own)
-        if isinstance(plan.learner.settings, DQNSettings)
-        else PPO(plan, lanes, own, controls if plan.is_continuous else 0)
+        kinds[plan.learner.name](plan, run, own)
         for plan, own in zip(program.networks, seeds, strict=True)
     ]
 

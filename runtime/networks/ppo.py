@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hierarq.compiler.bytecode import Outcome
 from hierarq.compiler.learners import Network
 from hierarq.compiler.settings import PPOSettings
-from hierarq.runtime.networks.interface import Answers, Questions, Transitions
+from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
 from hierarq.runtime.networks.module import NetworkLearner, layers, masked, seeded
 
 
@@ -33,10 +33,12 @@ def clipped_objective(log_ratios: Tensor, advantages: Tensor, clip_range: float)
 
 
 class PPO(NetworkLearner):
-    def __init__(self, plan: Network, lanes: int, seed: int, controls: int) -> None:
+    def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, seed)
         assert isinstance(plan.learner.settings, PPOSettings)
         self.settings = settings = plan.learner.settings
+        self.run = run
+        controls = run.controls if plan.is_continuous else 0
         sizes = [self.encoder.size, *settings.net_arch]
         with seeded(seed):
             self.actor = _orthogonal(layers([*sizes, controls or plan.alternatives], nn.Tanh), 0.01)
@@ -46,7 +48,7 @@ class PPO(NetworkLearner):
             torch.full([controls], float(settings.log_std_init))
         )
         self.rollout: list[Transitions] = []
-        self.rollout_size = settings.n_steps * lanes
+        self.rollout_size = settings.n_steps * run.lanes
         self.collected = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
         self.return_scale = 1.0
@@ -73,13 +75,15 @@ class PPO(NetworkLearner):
         self.rollout.append(transitions)
         self.collected += len(transitions)
 
-    def learn(self, progress: float) -> None:
+    def learn(self, steps: int) -> None:
         if self.collected < self.rollout_size:
             return
         columns = ([getattr(x, field.name) for x in self.rollout] for field in fields(Transitions))
         batch = Transitions(*map(np.concatenate, columns))
         self.rollout, self.collected = [], 0
-        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (1 - progress)
+        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (
+            1 - steps / self.run.steps
+        )
 
         # The encoder moves first, so that the ratios start at 1 under the inputs that are trained.
         self.encoder.adapt(batch.features)

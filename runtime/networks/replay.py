@@ -1,0 +1,113 @@
+"""A ring of transitions, sampled with n-step returns and a taste for rare states."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hierarq.compiler.bytecode import NONE, Outcome
+from hierarq.compiler.learners import Network
+from hierarq.compiler.types import Sort
+from hierarq.runtime.networks.encoder import waved
+from hierarq.runtime.networks.interface import Transitions
+
+KEPT = (
+    *("heads", "greedy", "features", "alternatives", "rewards", "discounts", "applies"),
+    *("next_features", "next_available"),
+)
+MAX_BYTES = 2**30
+BINS = 32
+CELLS = 2**18
+BATCHES_PER_DRAW = 64
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: np.ndarray
+    alternatives: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray
+    applies: np.ndarray
+    next_features: np.ndarray
+    next_available: np.ndarray
+
+
+class Replay:
+    def __init__(self, plan: Network, capacity: int | None, random: np.random.Generator) -> None:
+        row_bytes = 8 * len(plan.features) + 12 * len(plan.goal_heads) + plan.alternatives + 40
+        self.capacity = capacity or min(1_000_000, MAX_BYTES // row_bytes)
+        self.random = random
+        self.count = 0
+        self.columns: dict[str, np.ndarray] = {}
+        # The next choice of the same call, if it was greedy.
+        self.following = np.zeros(self.capacity, np.int64)
+        self.open_calls: dict[int, int] = {}
+
+        # A state's cell is its wide integers, binned, and its flags.
+        self.binned = waved(plan.features)
+        flags = [at for at, each in enumerate(plan.features) if each.sort is Sort.BOOL]
+        self.binned += flags if self.binned else []
+        self.widths = np.array([max(1, plan.features[at].count / BINS) for at in self.binned])
+        self.mixers = random.integers(1, 2**31, len(self.binned))
+        self.cells = np.zeros(self.capacity, np.int32)
+        self.drawn: Iterator[np.ndarray] = iter(())
+
+    def add(self, transitions: Transitions) -> None:
+        numbers = self.count + np.arange(len(transitions))
+        rows = numbers % self.capacity
+        self.count += len(transitions)
+        for name in KEPT:
+            values = getattr(transitions, name)
+            if name not in self.columns:
+                self.columns[name] = np.zeros((self.capacity, *values.shape[1:]), values.dtype)
+            self.columns[name][rows] = values
+        bins = (transitions.features[:, self.binned] // self.widths).astype(np.int64)
+        self.cells[rows] = bins @ self.mixers % CELLS
+
+        self.following[rows] = NONE
+        details = (numbers, transitions.streams, transitions.greedy, transitions.outcomes)
+        for number, stream, greedy, outcome in zip(*(x.tolist() for x in details), strict=True):
+            before = self.open_calls.pop(stream, NONE)
+            if greedy and before >= max(0, self.count - self.capacity):
+                self.following[before % self.capacity] = number % self.capacity
+            if outcome == Outcome.RUNNING:
+                self.open_calls[stream] = number
+
+    def sample(self, size: int, n_steps: int) -> Batch:
+        """Returns run on only over the chooser's own greedy choices, as in Watkins's Q(lambda)."""
+        rows = last = self._rows(size)
+        kept = self.columns
+        rewards, discounts, applies = (kept[x][rows] for x in ("rewards", "discounts", "applies"))
+        if n_steps > 1:
+            # A longer return teaches one head, so with several, half the batch stays at one step.
+            goes_on = np.arange(size) < (size if applies.shape[1] == 1 else size // 2)
+            for _ in range(n_steps - 1):
+                goes_on &= self.following[last] != NONE
+                last = np.where(goes_on, self.following[last], last)
+                rewards += goes_on[:, None] * discounts * kept["rewards"][last]
+                discounts = np.where(
+                    goes_on[:, None], discounts * kept["discounts"][last], discounts
+                )
+            is_chooser = np.arange(applies.shape[1]) == kept["heads"][rows, None]
+            applies *= is_chooser | (last == rows)[:, None]
+        return Batch(
+            kept["features"][rows],
+            kept["alternatives"][rows],
+            rewards,
+            discounts,
+            applies,
+            kept["next_features"][last],
+            kept["next_available"][last],
+        )
+
+    def _rows(self, size: int) -> np.ndarray:
+        filled = min(self.count, self.capacity)
+        if not self.binned:
+            return self.random.integers(filled, size=size)
+        if (rows := next(self.drawn, None)) is not None:
+            return rows
+        cells = self.cells[:filled]
+        weights = np.bincount(cells)[cells] ** -0.5
+        shape = (BATCHES_PER_DRAW, size)
+        self.drawn = iter(self.random.choice(filled, shape, p=weights / weights.sum()))
+        return next(self.drawn)
