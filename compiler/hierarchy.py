@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,7 +40,8 @@ class Hierarchy:
         self.spec = spec
         self.is_flat = is_flat
         self.overrides = dict(overrides or {})
-        self.constants = Constants(spec)
+        with refusing_deep_nesting(spec):
+            self.constants = Constants(spec)
         self.nodes = {node.name.id: node for node in spec.all(syntax.Node)}
         self.graph = _call_graph(spec)
 
@@ -109,6 +111,15 @@ class Hierarchy:
 
     def __repr__(self) -> str:
         return f"<Hierarchy {self.spec.source.name}: {', '.join(self.nodes)}>"
+
+
+@contextmanager
+def refusing_deep_nesting(spec: syntax.Spec) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        remedy = "split long expressions into variables, and deep blocks into machines"
+        raise SpecError(spec.start, "this spec is nested too deeply", remedy) from None
 
 
 def only(declarations: list[syntax.Found], keyword: str) -> syntax.Found | None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from hierarq.compiler import analyses
 from hierarq.compiler.check import CheckedSpec, check
-from hierarq.compiler.hierarchy import Hierarchy
+from hierarq.compiler.hierarchy import Hierarchy, refusing_deep_nesting
 from hierarq.compiler.learners import Learner, Network, pick_learners, plan_networks
 from hierarq.compiler.lower import Bytecode, lower
 from hierarq.compiler.spaces import Spaces
-from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.diagnostics import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,9 @@ class Program:
 
 
 def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
-    try:
+    with refusing_deep_nesting(hierarchy.spec):
         spec = check(hierarchy, spaces)
         learners = pick_learners(spec)
         networks = plan_networks(spec, learners)
         bytecode = lower(spec, learners, networks)
-    except RecursionError:
-        remedy = "split long expressions into variables, and deep blocks into machines"
-        raise SpecError(hierarchy.spec.start, "this spec is nested too deeply", remedy) from None
     return Program(spec, learners, networks, bytecode, list(analyses.warnings(spec, learners)))

@@ -11,6 +11,7 @@ from hierarq.compiler.types import Sort, Type
 from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError
 
 Vector = NDArray[np.object_]
+MAX_AXES = 8
 
 
 def vector(items: object) -> Vector:
@@ -44,6 +45,8 @@ def sequence(span: Span, value: Vector) -> list[Vector]:
 def stack(span: Span, items: Sequence[Vector]) -> Vector:
     if len({item.shape for item in items}) > 1:
         raise SpecError(span, "the items of a vector must all have the same length")
+    if items and items[0].ndim >= MAX_AXES:
+        raise SpecError(span, f"vectors nest at most {MAX_AXES} deep")
     return np.stack(items) if items else vector([])
 
 

@@ -44,6 +44,8 @@ class _Registered:
 
     def __call__(self) -> Env:
         arguments = {"disable_env_checker": True, **self.declaration.arguments}
+        if (package := str(self.registration.entry_point).partition(".")[0]) in PLUGINS:
+            _import_quietly(package)
         try:
             return gymnasium.make(self.registration, **arguments)
         except Exception as error:
@@ -74,14 +76,21 @@ def _look_up(declaration: Construction) -> EnvSpec:
             raise SpecError(declaration.span, message, "install it, or set PYTHONPATH") from None
     for plugin in PLUGINS:
         if name not in gymnasium.registry and find_spec(plugin):
-            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-                importlib.import_module(plugin)
+            _import_quietly(plugin)
     versions = [each for each in gymnasium.registry.values() if name in (each.id, _bare(each))]
     if not versions:
         remedy = "Atari needs the `atari` extra, and the mazes need the `mujoco` extra"
         remedy = suggest(name, gymnasium.registry, remedy)
         raise SpecError(declaration.span, f"unknown environment `{name}`", remedy)
     return max(versions, key=lambda each: each.version or 0)
+
+
+def _import_quietly(plugin: str) -> None:
+    """Each would otherwise print its greeting once for every worker."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        module = importlib.import_module(plugin)
+    if plugin == "ale_py":
+        module.ALEInterface.setLoggerMode(module.LoggerMode.Error)
 
 
 def _bare(registration: EnvSpec) -> str:

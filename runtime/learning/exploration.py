@@ -8,32 +8,33 @@ from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.state import State
 from hierarq.runtime.machine.survey import best, total
 
-CURIOSITY = 3.0
+CURIOSITY = 2.0
 
 
 @kernel
-def exploration_rate(visits: int) -> float:
-    """Falls to 0 with a state's visits, slowly enough that everything is tried without end."""
-    return CURIOSITY / math.sqrt(CURIOSITY**2 + visits)
+def exploration_rate(fewest_visits: int, alternatives: int) -> float:
+    """Starts at 1 and falls to 0, slowly enough that everything is tried without end."""
+    return CURIOSITY / math.sqrt(CURIOSITY**2 + fewest_visits * alternatives)
 
 
 @kernel
 def explore(m: State, lane: int) -> int:
-    """Picks from the survey: anything untried, else now and then anything, else one of the best."""
+    """Picks from the survey: now and then the least tried, and otherwise one of the best."""
     probe, offers = m.probes[0], m.offers[0]
     site = m.sites[probe.site]
-    visits, any_untried = 0, False
+    fewest = 2**62
     for number in range(site.alternatives):
-        visits += m.entries[probe.entry + number].visits
-        any_untried |= offers[number].available != 0 and m.entries[probe.entry + number].visits == 0
-    rate = exploration_rate(visits) if math.isnan(site.exploration) else site.exploration
-    if any_untried:
-        for number in range(site.alternatives):
-            offers[number].available &= m.entries[probe.entry + number].visits == 0
-    elif draw(m, lane) >= rate:
+        if offers[number].available:
+            fewest = min(fewest, m.entries[probe.entry + number].visits)
+    is_default = math.isnan(site.exploration)
+    rate = exploration_rate(fewest, site.alternatives) if is_default else site.exploration
+    if fewest > 0 and draw(m, lane) >= rate:
         highest = total(m, 0, best(m, 0))
         for number in range(site.alternatives):
             offers[number].available &= not total(m, 0, number) < highest
+    elif fewest == 0 or is_default:
+        for number in range(site.alternatives):
+            offers[number].available &= m.entries[probe.entry + number].visits == fewest
     return pick_uniformly(m, lane)
 
 

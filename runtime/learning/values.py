@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hierarq.compiler.bytecode import NONE, Chooser
 from hierarq.runtime.machine.jit import entry_point, kernel
 from hierarq.runtime.machine.state import Record, Records, State
-from hierarq.runtime.machine.survey import best, value
+from hierarq.runtime.machine.survey import best_of, value
 
 MAX_LINKS = 16
 MASK_BITS = 63
@@ -42,7 +42,8 @@ def surveyed(m: State) -> Future:
     """The state of the last survey, which must have found something available."""
     probe = m.probes[0]
     site = m.sites[probe.site]
-    clean, beyond = value(m, 0, best(m, 0))
+    # This number may be folded in for good, so it must not rest on an untried alternative's 0.
+    clean, beyond = value(m, 0, best_of(m, 0, False))
     row, available = probe.entry, 0
     for number in range(site.alternatives):
         if m.offers[0, number].available:

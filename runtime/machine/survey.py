@@ -61,19 +61,25 @@ def total(m: State, k: int, number: int) -> float:
 
 @kernel
 def best(m: State, k: int) -> int:
+    """While learning, an untried alternative counts as 0, which draws the learner to it."""
+    return best_of(m, k, m.run[0].learning != 0)
+
+
+@kernel
+def best_of(m: State, k: int, is_hopeful: bool) -> int:
     """The first available alternative of the highest value.
 
-    While learning, an untried one counts as 0, which draws the learner to it. Afterwards that 0
-    means nothing, so tried ones come first.
+    Without hope, those that have been tried come first, and then those whose child has a value.
     """
-    winner, highest, winner_is_known = NONE, 0.0, False
-    for number in range(m.sites[m.probes[k].site].alternatives):
+    site = m.sites[m.probes[k].site]
+    winner, highest, best_known = NONE, 0.0, -1
+    for number in range(site.alternatives):
         if m.offers[k, number].available:
-            worth = total(m, k, number)
-            is_known = m.run[0].learning != 0 or m.entries[m.probes[k].entry + number].visits > 0
-            is_better = worth > highest if is_known == winner_is_known else is_known
-            if winner == NONE or is_better:
-                winner, highest, winner_is_known = number, worth, is_known
+            worth, known = total(m, k, number), 2
+            if not is_hopeful and m.entries[m.probes[k].entry + number].visits == 0:
+                known = m.alternatives[site.first_alternative + number].decomposed
+            if known > best_known or (known == best_known and worth > highest):
+                winner, highest, best_known = number, worth, known
     return winner
 
 

@@ -1,0 +1,127 @@
+"""Tiny environments whose answers can be worked by hand, and ways to look inside an agent."""
+
+import textwrap
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+import hierarq
+from hierarq.runtime.environments.describing import compile_for
+
+
+class Graph(gymnasium.Env):
+    """`moves[state][action]` is (next state, reward). The state None ends the episode."""
+
+    def __init__(self, moves, limit=None, starts=(0,)):
+        self.moves, self.limit, self.starts = moves, limit, starts
+        self.observation_space = spaces.Discrete(len(moves) + 1)
+        self.action_space = spaces.Discrete(len(moves[0]))
+
+    def reset(self, *, seed=None, **_):
+        super().reset(seed=seed)
+        self.state, self.steps = int(self.np_random.choice(self.starts)), 0
+        return self.state, {}
+
+    def step(self, action):
+        following, reward = self.moves[self.state][action]
+        self.state = len(self.moves) if following is None else following
+        self.steps += 1
+        return self.state, reward, following is None, self.steps == self.limit, {}
+
+
+def graph(moves, **options):
+    return lambda: Graph(moves, **options)
+
+
+def counter(length=20, reward=-1, actions=3, **options):
+    """The observation counts the steps, whatever the action."""
+    following = [*range(1, length), None]
+    return graph([[(each, reward)] * actions for each in following], **options)
+
+
+def corridor(length, **options):
+    """Action 0 goes left and 1 goes right, at a cost of 1."""
+    moves = [[(max(at - 1, 0), -1), (min(at + 1, length - 1), -1)] for at in range(length)]
+    return graph(moves, **options)
+
+
+class Scripted(gymnasium.Env):
+    """Shows (observation, info) pairs in order, and keeps the actions that it is given."""
+
+    def __init__(self, space, script, action_space=None):
+        self.observation_space, self.script = space, script
+        self.action_space = action_space or spaces.Discrete(100)
+        self.actions = []
+
+    def reset(self, **_):
+        self.at = 0
+        return self.script[0]
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.actions.append(action)
+        self.at += 1
+        obs, info = self.script[self.at]
+        return obs, 0.0, self.at == len(self.script) - 1, False, info
+
+
+def parse(text, env=None):
+    return hierarq.parse(textwrap.dedent(text), name="test.hq", env=env)
+
+
+def compiled(text, env):
+    return compile_for(parse(text), env)
+
+
+def train(text, env=None, steps=0, seed=0, **settings):
+    return hierarq.train(parse(text), steps, seed, env=env, progress=False, **settings)
+
+
+def play(agent, env, most=100, **options):
+    """The actions of one greedy episode."""
+    env = env()
+    obs, info = env.reset(seed=0)
+    agent.reset(**options)
+    actions, reward, is_over = [], 0.0, False
+    while not is_over and len(actions) < most:
+        if (action := agent.act(obs, reward, info)) is None:
+            break
+        actions.append(action)
+        obs, reward, terminated, truncated, info = env.step(action)
+        is_over = terminated or truncated
+    return actions
+
+
+def outcomes(agent):
+    """For each node, how its calls ended in one greedy episode."""
+    kinds = ("succeeded", "failed", "timed_out", "interrupted")
+    return {
+        name: {kind: getattr(node, kind) for kind in kinds if getattr(node, kind)}
+        for name, node in agent.evaluate(1).nodes.items()
+    }
+
+
+def table(agent, node, choice=0):
+    """Maps what a choice sees to [alternative, part] values. A machine's context comes first."""
+    spec, tables = agent.program.spec, agent.learned.tables
+    sites = [site for each in spec.nodes.values() for site in each.sites]
+    site = spec.nodes[node].choices[choice]
+    seen = len(agent.program.learners[node].features) + len(site.live_before)
+    parts = np.stack([tables[part] for part in ("during", "completion", "beyond")], axis=1)
+    keys, at, rows = tables["keys"].tolist(), 1, {}
+    while at < len(keys):
+        length, first = keys[at : at + 2]
+        cells, at = keys[at + 2 : at + 2 + length], at + 2 + length
+        split = length - seen - 1
+        is_alone = split == 0 or spec.nodes[node].kind == "machine"
+        if split >= 0 and is_alone and cells[split] == sites.index(site):
+            rows[(*cells[:split], *cells[split + 1 :])] = parts[
+                first : first + len(site.alternatives)
+            ]
+    return rows
+
+
+def values(agent, node, *seen):
+    """The whole value of each alternative."""
+    return table(agent, node)[seen].sum(axis=1).tolist()
