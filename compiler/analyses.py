@@ -32,7 +32,7 @@ def warnings(spec: CheckedSpec, learners: dict[str, Learner]) -> Iterator[Diagno
                 "warning",
             )
         is_table = name in learners and learners[name].name == "table"
-        if is_table and any(each.type.is_real for each in learners[name].features):
+        if is_table and any(each.type.is_real for each in node.features):
             yield Diagnostic(
                 declaration.name.span,
                 f"the table of `{name}` needs a row for every real value that it sees",

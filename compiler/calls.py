@@ -38,7 +38,7 @@ class Calls:
     def expand(
         self, alternatives: tuple[syntax.Alternative, ...], scope: Scope
     ) -> list[Alternative]:
-        expanded = []
+        expanded: list[Alternative] = []
         for each in alternatives:
             for inner in _repeated(each.repeats, scope):
                 guard = inner.condition(each.guard)

@@ -102,6 +102,9 @@ def _signature(node: syntax.Node, world: World) -> list[Parameter]:
 def _node(node: syntax.Node, calls: Calls) -> Node:
     parameters = calls.signatures.get(node.name.id, [])
     scope = calls.world.scope.with_own({each.name: each.values for each in parameters})
+    assigned = [each.name.id for each in node.find(syntax.Assign)]
+    why = dict.fromkeys(assigned, "is a local variable, which a clause cannot read")
+    scope = replace(scope, explanations={**scope.explanations, **why})
     body, frame_size = _body(node, calls, parameters)
     limit = scope.fixed_integer(node.limit.count, least=1) if node.limit else 0
     of_choices = node.limit is not None and node.limit.of_choices

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hierarq.compiler.bytecode import Effect, Outcome
 from hierarq.compiler.domains import Domain
-from hierarq.compiler.terms import TRUE, Term
+from hierarq.compiler.terms import TRUE, Form, Term, reads
 from hierarq.compiler.vectors import Vector, flat
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import Span
@@ -114,6 +114,20 @@ class Node:
     @property
     def arguments(self) -> list[Term]:
         return flat(parameter.values for parameter in self.parameters)
+
+    @property
+    def seen(self) -> list[Term]:
+        return [value for each in self.sees for value in each.values]
+
+    @property
+    def seen_arguments(self) -> list[Term]:
+        """A parameter that a `sees` expression uses is seen only through it."""
+        through_sees = reads(self.seen, Form.LOCAL)
+        return [each for each in self.arguments if each.value not in through_sees]
+
+    @property
+    def features(self) -> list[Term]:
+        return self.seen + self.seen_arguments
 
     @property
     def sites(self) -> list[Site]:

@@ -31,7 +31,7 @@ class Constants:
         enums, consts = spec.all(syntax.Enum), spec.all(syntax.Const)
         functions, variables = spec.all(syntax.Function), spec.all(syntax.Variable)
         members = [member for enum in enums for member in enum.members]
-        reject_repeats([*members, *(each.name for each in [*enums, *consts, *variables])])
+        reject_repeats(members + [x.name for each in (enums, consts, variables) for x in each])
         reject_repeats(each.name for each in functions)
         for function in functions:
             reject_repeats(function.parameters)

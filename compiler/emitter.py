@@ -104,7 +104,7 @@ class Emitter:
             case Form.PREVIOUS:
                 return self.value(term.arguments[0], lag if lag == STANDSTILL else lag + 1)
             case Form.IF:
-                return self._conditional(*term.arguments, lag=lag)  # type: ignore[misc]
+                return self._conditional(term, lag)
             case Form.SELECT:
                 index, *options = (self.value(each, lag) for each in term.arguments)
                 return self._into_scratch(Op.GATHER, index, self.constants(options))
@@ -116,7 +116,8 @@ class Emitter:
                 cells = [self.value(each, lag) for each in term.arguments] or [0]
                 return self._into_scratch(op, cells[0], cells[-1], term.fault)
 
-    def _conditional(self, test: Term, then: Term, otherwise: Term, lag: int) -> int:
+    def _conditional(self, term: Term, lag: int) -> int:
+        test, then, otherwise = term.arguments
         condition, result = self.value(test, lag), self._scratch_cell()
         skip = self.add(Op.JUMP_UNLESS, left=condition)
         self._branch(then, lag, result)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,8 +35,13 @@ class Hierarchy:
     """
 
     def __init__(
-        self, spec: syntax.Spec, overrides: Mapping[str, Any] | None = None, is_flat: bool = False
+        self,
+        spec: syntax.Spec,
+        factory: Callable[[], Any] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        is_flat: bool = False,
     ) -> None:
+        self.factory = factory  # The user's own way to make the environment.
         self.spec = spec
         self.is_flat = is_flat
         self.overrides = dict(overrides or {})
@@ -61,7 +66,7 @@ class Hierarchy:
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Hierarchy:
         """A copy with settings replaced. Keys are `name`, `Node.name` or `env.name`."""
-        return Hierarchy(self.spec, self.overrides | dict(overrides), self.is_flat)
+        return Hierarchy(self.spec, self.factory, self.overrides | dict(overrides), self.is_flat)
 
     def flat(self) -> Hierarchy:
         """The same problem with no hierarchy: one option that learns the objective."""
@@ -74,7 +79,10 @@ class Hierarchy:
             if not isinstance(each, syntax.Node | syntax.Practice)
         )
         return Hierarchy(
-            replace(self.spec, declarations=(*kept, root)), self.overrides, is_flat=True
+            replace(self.spec, declarations=(*kept, root)),
+            self.factory,
+            self.overrides,
+            is_flat=True,
         )
 
     def learner_settings(self, name: str) -> tuple[dict[str, Given], dict[str, Given]]:
@@ -131,7 +139,7 @@ def only(declarations: list[syntax.Found], keyword: str) -> syntax.Found | None:
 
 def _call_graph(spec: syntax.Spec) -> nx.DiGraph[str]:
     nodes, actions = spec.all(syntax.Node), spec.all(syntax.Action)
-    reject_repeats(each.name for each in [*nodes, *actions])
+    reject_repeats(x.name for each in (nodes, actions) for x in each)
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from((node.name.id, {"kind": node.kind}) for node in nodes)
     if ROOT not in graph:

@@ -35,14 +35,8 @@ class Learner:
     settings: LearnerSettings
     chooser: Chooser
     gamma: float
-    seen: list[Term]
-    seen_arguments: list[Term]  # The parameters that no `sees` expression uses.
     instances: list[tuple[Term, ...]]  # Every list of arguments, if there are few; else none.
     relabelled: bool
-
-    @property
-    def features(self) -> list[Term]:
-        return self.seen + self.seen_arguments
 
 
 @dataclass
@@ -64,13 +58,14 @@ class Network:
 
 
 def pick_learners(spec: CheckedSpec) -> dict[str, Learner]:
-    learners = {}
+    names = {}
     for name, node in spec.nodes.items():
         if node.choices:
-            learners[name] = _learner(spec, node)
+            names[name] = _learner_name(node, spec.hierarchy.learner_settings(name)[0].get("learn"))
         elif learn := node.declaration.learn:
             raise SpecError(learn.span, f"`{name}` makes no choice, so it has nothing to learn")
-    return learners
+    has_networks = set(names.values()) != {"table"}
+    return {x: _learner(spec, spec.nodes[x], name, has_networks) for x, name in names.items()}
 
 
 def plan_networks(spec: CheckedSpec, learners: dict[str, Learner]) -> list[Network]:
@@ -86,9 +81,9 @@ def plan_networks(spec: CheckedSpec, learners: dict[str, Learner]) -> list[Netwo
             isinstance(learner.settings, DQNSettings)
             and bool(learner.instances)
             and only_acts
-            and not terms.reads([*learner.seen, *offered], Form.LOCAL)
+            and not terms.reads([*node.seen, *offered], Form.LOCAL)
         )
-        features = learner.seen if by_head else learner.features
+        features = node.seen if by_head else node.features
         network = networks.setdefault(
             (learner.settings, learner.gamma, *features, None, *offered) if by_head else name,
             Network(
@@ -106,15 +101,13 @@ def plan_networks(spec: CheckedSpec, learners: dict[str, Learner]) -> list[Netwo
     return list(networks.values())
 
 
-def _learner(spec: CheckedSpec, node: Node) -> Learner:
-    seen = [value for each in node.sees for value in each.values]
-    through_sees = terms.reads(seen, Form.LOCAL)
-    arguments = [each for each in node.arguments if each.value not in through_sees]
+def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Learner:
     given, own = spec.hierarchy.learner_settings(node.name)
-    name = _learner_name(node, seen + arguments, given.get("learn"))
     own.pop("learn", None)
+    if name == "table" and has_networks and "learning_rate" not in own:
+        given.pop("learning_rate", None)  # A network's rate would all but freeze a table.
     settings.reject_unknown(own, settings.names(LEARNERS[name]), f"`{name}`")
-    chosen: LearnerSettings = settings.build(LEARNERS[name], given)  # type: ignore[assignment]
+    chosen: LearnerSettings = settings.build(LEARNERS[name], given)
     if "gamma" in own and node.kind != "option":
         remedy = "tasks and machines share the objective's: set `gamma` under `train:`"
         raise own["gamma"].error("only an option has a `gamma` of its own", remedy)
@@ -142,7 +135,7 @@ def _learner(spec: CheckedSpec, node: Node) -> Learner:
         and any(each.effect is Effect.ACT for each in node.choices[0].alternatives)
     )
     gamma = spec.hierarchy.settings.gamma if chosen.gamma is None else chosen.gamma
-    return Learner(name, chosen, chooser, gamma, seen, arguments, instances, relabelled)
+    return Learner(name, chosen, chooser, gamma, instances, relabelled)
 
 
 def _members(type: Type) -> Iterable[Term]:
@@ -153,7 +146,8 @@ def _steers(node: Node) -> bool:
     return any(x.effect is Effect.ACT_CONTINUOUSLY for s in node.choices for x in s.alternatives)
 
 
-def _learner_name(node: Node, features: list[Term], asked_for: Given | None) -> str:
+def _learner_name(node: Node, asked_for: Given | None) -> str:
+    features = node.features
     span = (asked_for and asked_for.span) or node.declaration.name.span
     states = combinations(each.type for each in features)
     if asked_for:

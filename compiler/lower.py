@@ -213,12 +213,12 @@ class _Lowering:
     def _features(self, node: Node, site: Site, learner: Learner | None) -> int:
         if learner is None:
             # A `do` has a value only to stand in for what a cut-off machine would have earned.
-            seen = [x for each in node.sees for x in each.values if x.type.is_finite]
+            seen = [each for each in node.seen if each.type.is_finite]
             seen = seen if combinations(x.type for x in seen) <= SMALL_TABLE else []
             held = [x for x in (*node.arguments, *site.live_before) if not x.type.is_real]
             return self.emitter.routine(FALSE, [*seen, *held])
         if learner.chooser is not Chooser.NETWORK:
-            return self.emitter.routine(FALSE, [*learner.features, *site.live_before])
+            return self.emitter.routine(FALSE, [*node.features, *site.live_before])
 
         network = self.networks[self.network_of[node.name]]
         span = node.declaration.name.span
@@ -234,7 +234,7 @@ class _Lowering:
                 offset = operators.binary(span, "-", each, constant(int(each.type.low)))
                 head = operators.binary(span, "+", head, offset)
         else:
-            features += [operators.finite(span, x, "an argument") for x in learner.seen_arguments]
+            features += [operators.finite(span, x, "an argument") for x in node.seen_arguments]
         head = operators.binary(span, "+", head, constant(network.first_heads[node.name]))
         return self.emitter.routine(head, features)
 

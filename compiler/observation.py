@@ -55,13 +55,12 @@ class World:
         if declared and not self.spaces.is_discrete:
             remedy = "remove `actions`; an option with no `choose` learns continuous actions"
             raise SpecError(declared[0].span, "this environment's actions are continuous", remedy)
-        actions = {}
-        number, low, high = 0, self.spaces.action_low[0], self.spaces.action_high[0]
+        actions: dict[str, Action] = {}
+        low, high = self.spaces.action_low[0], self.spaces.action_high[0]
+        number = int(low) if declared else 0
         for each in declared:
-            number = scope.fixed_integer(each.number) if each.number else number
-            if not each.number and not actions:
-                number = int(low)
-            action = Action(number, each.length and scope.fixed_integer(each.length, least=1))
+            length = scope.fixed_integer(each.length, least=1) if each.length else None
+            action = Action(scope.fixed_integer(each.number) if each.number else number, length)
             for end in (action.first, action.numbers[-1]):
                 if not low <= end <= high:
                     message = f"action {end} is outside the environment's action space"

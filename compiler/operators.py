@@ -33,6 +33,7 @@ COMPARISONS = {
     "<": (Op.LESS, Op.REAL_LESS),
     "<=": (Op.LESS_EQUAL, Op.REAL_LESS_EQUAL),
 }
+TO_INTEGER = "use `round`, `floor` or `//`; a domain of reals is written like `0.0..1.0`"
 MIRRORED = {">": "<", ">=": "<="}
 
 
@@ -75,15 +76,14 @@ def condition(span: Span, a: Term) -> Term:
 
 def integer(span: Span, a: Term) -> Term:
     if a.type.sort is Sort.REAL:
-        remedy = "convert it with `round`, `floor` or `int`, or divide with `//`"
-        raise SpecError(span, "expected an integer, found a real number", remedy)
+        raise SpecError(span, "expected an integer, found a real number", TO_INTEGER)
     return whole(span, a) if a.type.is_real else a
 
 
 def whole(span: Span, a: Term) -> Term:
     """A real that should have no fraction, as an integer."""
     ends = [int(end) if isfinite(end) else end for end in (a.type.low, a.type.high)]
-    fault = Diagnostic(span, f"expected a whole number, but this is {VALUE}")
+    fault = Diagnostic(span, f"expected a whole number, but this is {VALUE}", TO_INTEGER)
     return operation(Op.TO_INTEGER, spanning(Sort.INTEGER, ends), a, fault=fault)
 
 
@@ -104,6 +104,8 @@ def _arithmetic(span: Span, symbol: str, a: Term, b: Term) -> Term:
     sort = max(a.type.sort, b.type.sort, Sort.INTEGER)
     if symbol == "/" or (symbol == "**" and b.type.high < 0):
         sort = Sort.REAL
+    elif symbol == "//":
+        sort = min(sort, Sort.NUMBER)
     type = spanning(sort, _extremes(symbol, a.type, b.type, sort))
     fault = None
     if symbol in ("/", "//", "%") and not (b.is_constant and b.value != 0):

@@ -139,7 +139,7 @@ def reject_unknown(given: Mapping[str, Given], known: Iterable[str], owner: str)
 
 def build(kind: type[Settings], given: Mapping[str, Given]) -> Settings:
     """The defaults of `kind`, with those of the given settings that it has."""
-    values = {}
+    values: dict[str, Any] = {}
     for each in fields(kind):
         if setting := given.get(each.name):
             value, expected = setting.value, each.metadata["expected"]
@@ -148,4 +148,4 @@ def build(kind: type[Settings], given: Mapping[str, Given]) -> Settings:
             if isinstance(value, list | tuple):
                 value = tuple(map(int, value))
             values[each.name] = int(value) if expected.startswith("a whole") else value
-    return kind(**values)  # type: ignore[return-value]
+    return kind(**values)

@@ -39,7 +39,7 @@ class Spaces:
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Spaces":
         leaves = [
-            Leaf(**_with_tuples(leaf) | {"sort": Sort(leaf["sort"])}) for leaf in data["leaves"]
+            Leaf(**_with_tuples(leaf | {"sort": Sort(leaf["sort"])})) for leaf in data["leaves"]
         ]
         return Spaces(**_with_tuples(data | {"leaves": leaves}))
 

@@ -13,7 +13,7 @@ class Sort(IntEnum):
 
     BOOL = 0
     INTEGER = 1
-    NUMBER = 2  # From `info`, whose types can change between steps. Stored as a real.
+    NUMBER = 2  # Stored as a real, but may serve as an integer if it proves whole.
     REAL = 3
 
 

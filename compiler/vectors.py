@@ -1,6 +1,7 @@
 """Vectors exist only in the compiler, as numpy arrays of scalar terms. A scalar has no axes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from hierarq.compiler.terms import VALUE, Term, constant
 from hierarq.compiler.types import Sort, Type
 from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError
 
-Vector = NDArray[np.object_]
+Vector = NDArray[Any]
 MAX_AXES = 8
 
 

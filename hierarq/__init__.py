@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "Evaluation",
-    "HierarqError",
     "Hierarchy",
+    "HierarqError",
     "SpecError",
     "load",
     "parse",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def load(path: str | PathLike[str], *, env: EnvFactory | None = None) -> Hierarchy:
     """Reads and checks a spec file. See `parse`."""
-    return _checked(Hierarchy(parser.parse_file(Path(path))), env)
+    return _checked(Hierarchy(parser.parse_file(Path(path)), env))
 
 
 def parse(text: str, *, name: str = "<spec>", env: EnvFactory | None = None) -> Hierarchy:
@@ -29,7 +29,7 @@ def parse(text: str, *, name: str = "<spec>", env: EnvFactory | None = None) -> 
 
     With neither, its types are checked when it is trained. A mistake raises `SpecError`.
     """
-    return _checked(Hierarchy(parser.parse(text, name)), env)
+    return _checked(Hierarchy(parser.parse(text, name), env))
 
 
 def train(
@@ -58,9 +58,10 @@ def train(
 
     if not isinstance(hierarchy, Hierarchy):
         raise HierarqError("`train` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
-    given = {key: value for key, value in dict(steps=steps, seed=seed).items() if value is not None}
+    given = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
     hierarchy = hierarchy.flat() if flat else hierarchy
     hierarchy = hierarchy.with_settings((settings or {}) | more_settings | given)
+    env = hierarchy.factory if env is None else env
     make = recipe_for(hierarchy, env)
     program = compile_for(hierarchy, make)
     with runs.claim(Path(out)) if out else nullcontext():
@@ -71,9 +72,9 @@ def train(
     return Agent(program, learned, env, own_env=env is not None)
 
 
-def _checked(hierarchy: Hierarchy, env: EnvFactory | None) -> Hierarchy:
-    if env or hierarchy.env:
-        program = compile_for(hierarchy, recipe_for(hierarchy, env))
+def _checked(hierarchy: Hierarchy) -> Hierarchy:
+    if hierarchy.factory or hierarchy.env:
+        program = compile_for(hierarchy, recipe_for(hierarchy))
         for name, learner in program.learners.items():
             hierarchy.graph.nodes[name]["learner"] = learner.name
     return hierarchy

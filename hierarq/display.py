@@ -33,7 +33,7 @@ def show_program(program: Program) -> None:
             rows.append([name, node.kind, "-", "-"])
             continue
         method = f" ({learner.chooser.name.lower()})" if learner.name == "table" else ""
-        direct = [x.name for x in node.parameters if {*x.values.flat} & {*learner.seen_arguments}]
+        direct = [x.name for x in node.parameters if {*x.values.flat} & {*node.seen_arguments}]
         sees = ", ".join([*(" ".join(each.text.split()) for each in node.sees), *direct])
         rows.append([name, node.kind, learner.name + method, sees or "-"])
     _table(["node", "kind", "learner", "sees"], rows, str.ljust)

@@ -5,8 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
-import numpy as np
-
 from hierarq.compiler.program import Program
 from hierarq.runtime.environments.connecting import connect
 from hierarq.runtime.environments.making import EnvFactory
@@ -62,7 +60,7 @@ def evaluate(
             simulators.finish()
             if m.lanes["steps"].max() + 1 >= max_steps:
                 late = (m.lanes["steps"] + 1 >= max_steps) & (machine.status == Status.ACTING)
-                cut_off += np.count_nonzero(~m.inputs[late][:, [TERMINATED, TRUNCATED]].any(axis=1))
+                cut_off += int((~m.inputs[late][:, [TERMINATED, TRUNCATED]].any(axis=1)).sum())
                 m.inputs[late, TRUNCATED] = True
             for episode in machine.advance():
                 played.append(episode)
@@ -78,7 +76,7 @@ def evaluate(
         mean_steps=fmean(episode.steps for episode in played),
         episodes=episodes,
         ended_by_root=sum(episode.ended_by_root for episode in played),
-        cut_off=int(cut_off),
+        cut_off=cut_off,
         steps_trained=learned.metrics.steps,
         seed=seed,
         returns=returns,

@@ -1,5 +1,6 @@
 """Run folders: the spec, the settings and metrics as JSON, and the learned state as safetensors."""
 
+import hashlib
 import json
 import platform
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ def write(folder: Path, program: Program, learned: Learned, own_env: bool) -> No
         settings |= {f"{name}.{key}": value for key, value in own.items()}
     run = {
         "format": FORMAT,
+        "spec_sha256": _digest(hierarchy),
         "flat": hierarchy.is_flat,
         "own_env": own_env,
         "settings": {k: v for k, v in settings.items() if v is not None or k.startswith("env.")},
@@ -98,6 +100,8 @@ def read(folder: Path) -> tuple[Program, Learned, bool]:
         if run["format"] != FORMAT:
             raise HierarqError(f"{folder} has format {run['format']}; it needs a newer hierarq")
         hierarchy = Hierarchy(parse_file(folder / SPEC))
+        if _digest(hierarchy) != run["spec_sha256"]:
+            raise HierarqError(f"{folder / SPEC} has been edited since training; restore it")
         hierarchy = (hierarchy.flat() if run["flat"] else hierarchy).with_settings(run["settings"])
         program = compile_program(hierarchy, Spaces.from_json(run["spaces"]))
         return program, _read_learned(folder, program), run["own_env"]
@@ -121,6 +125,11 @@ def _read_learned(folder: Path, program: Program) -> Learned:
         {name: NodeStatistics(**counts) for name, counts in stored["nodes"].items()},
     )
     return Learned(under("table"), networks, metrics)
+
+
+def _digest(hierarchy: Hierarchy) -> str:
+    """What was learned fits only the spec that it was learned for."""
+    return hashlib.sha256(hierarchy.spec.source.text.encode()).hexdigest()
 
 
 def _versions() -> dict[str, str]:

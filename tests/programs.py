@@ -16,6 +16,7 @@ observe:
     streak = prev(streak) + 1 if drift == 0 else 0 initially -1
 actions: a, b, row[2] = 3
 """
+ON_INTEGERS = ["+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>"]
 
 
 def combine(template, *parts):
@@ -55,7 +56,7 @@ def arithmetic():
     whole = st.recursive(
         st.sampled_from(["i", "j", "0", "1", "2", "7", "-1", "-3", "9223372036854775807"]),
         lambda inner: st.one_of(
-            combine("{} {} {}", inner, st.sampled_from("+ - * // % & | ^ << >>".split()), inner),
+            combine("{} {} {}", inner, st.sampled_from(ON_INTEGERS), inner),
             combine("{}{}", st.sampled_from("-~"), inner),
             combine("{} ** {}", inner, st.sampled_from("0123")),
             combine("{}({}, {})", st.sampled_from(["min", "max"]), inner, inner),
@@ -71,7 +72,7 @@ def arithmetic():
     real = st.recursive(
         st.sampled_from(["r", "0.5", "-2.25", "0.0", "float(i)"]),
         lambda inner: st.one_of(
-            combine("{} {} {}", inner, st.sampled_from("+ - * / // %".split()), inner),
+            combine("{} {} {}", inner, st.sampled_from(["+", "-", "*", "/", "//", "%"]), inner),
             combine("{} / j", inner),
             combine("{}({})", st.sampled_from(["sqrt", "log", "sin", "abs"]), inner),
             combine("1.0 * {}({})", st.sampled_from(["floor", "ceil", "round", "int"]), inner),

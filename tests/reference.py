@@ -318,7 +318,8 @@ class Reference:
                     while self.holds(test, names, True) and (yield from self.lap(frame, inner)):
                         pass
                 case s.For(_, repeat, inner):
-                    for names[repeat.name.id] in self.value(repeat.values, names):
+                    for item in self.value(repeat.values, names):
+                        names[repeat.name.id] = item
                         if not (yield from self.lap(frame, inner)):
                             break
                 case s.Assign(_, name, value):

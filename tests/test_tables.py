@@ -214,7 +214,8 @@ def test_all_states_updating_teaches_the_states_on_the_way(all_states, rows):
 
 def test_all_states_updating_does_not_flatter_a_long_call():
     world = graph([[(1, -1), (None, -3)], *([(at, -1)] * 2 for at in (2, 3, None))])
-    spec = "actions: a, b\ntask Root:\n  sees []\n  choose Long, b\noption Long:\n  reward 0\n  choose a"
+    spec = "actions: a, b\ntask Root:\n  sees []\n  choose Long, b\n"
+    spec += "option Long:\n  reward 0\n  choose a"
     assert values(train(spec, world, 200, gamma=1), "Root") == approx([-4, -3])
 
 
@@ -284,7 +285,8 @@ def test_intra_option_learning_values_an_option_that_never_ran():
 def test_polling_interrupts_a_child_that_is_no_longer_best():
     """The prize is at 2, and the option would walk past it."""
     moves = [[(at + 1, -1), (None, 10 if at == 2 else -10)] for at in range(4)] + [[(None, 0)] * 2]
-    spec = "actions: go, dig\ntask Root:\n  choose Go, dig if obs > 0\ntask Go:\n  until obs == 4\n  choose go"
+    spec = "actions: go, dig\ntask Root:\n  choose Go, dig if obs > 0\n"
+    spec += "task Go:\n  until obs == 4\n  choose go"
     agent = train(spec, graph(moves, starts=range(4)), 1000, gamma=1)
     assert play(agent, graph(moves))[:4] == [0, 0, 0, 0]
     assert play(agent, graph(moves), polling=True) == [0, 0, 1]

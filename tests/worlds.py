@@ -107,7 +107,7 @@ def table(agent, node, choice=0):
     spec, tables = agent.program.spec, agent.learned.tables
     sites = [site for each in spec.nodes.values() for site in each.sites]
     site = spec.nodes[node].choices[choice]
-    seen = len(agent.program.learners[node].features) + len(site.live_before)
+    seen = len(spec.nodes[node].features) + len(site.live_before)
     parts = np.stack([tables[part] for part in ("during", "completion", "beyond")], axis=1)
     keys, at, rows = tables["keys"].tolist(), 1, {}
     while at < len(keys):

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from time import perf_counter
 
 from hierarq.compiler.program import Program
+from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.environments.exchange import Wiring
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.environments.simulators import LocalSimulators, Simulators
@@ -32,8 +33,8 @@ def connect(
     if workers is None:
         workers = _cores() if steps >= WORTH_STARTING and _is_slow(program, make) else 0
     if workers:
-        # A factory that cannot be sent to another process still works in this one.
-        with suppress(pickle.PicklingError, TypeError):
+        # A factory that cannot work in another process may in this one, or fails here in full.
+        with suppress(pickle.PicklingError, TypeError, HierarqError):
             return WorkerSimulators(*arguments, min(workers, len(seeds)))
     return LocalSimulators(*arguments)
 

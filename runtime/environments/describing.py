@@ -1,7 +1,10 @@
 """Describes an environment's spaces for the compiler."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -22,8 +25,9 @@ def compile_for(hierarchy: Hierarchy, make: EnvFactory) -> Program:
 
 def describe(env: Env, hierarchy: Hierarchy) -> Spaces:
     """Resets the environment to see its `info`, but takes no step."""
-    _, info = env.reset(seed=0)
+    obs, info = env.reset(seed=0)
     leaves = (*_observed(env.observation_space, ("obs",)), *_reported(info, ("info",)))
+    leaves = tuple(_loosened(leaf, obs) for leaf in leaves)
     space = env.action_space
     if isinstance(space, spaces.Discrete):
         first = int(space.start)
@@ -57,6 +61,15 @@ def _observed(space: spaces.Space[Any], path: Path) -> Iterator[Leaf]:
             yield Leaf(path, space.shape, _sort(space.dtype))
 
 
+def _loosened(leaf: Leaf, obs: Any) -> Leaf:
+    """Integers often come in a Box of floats. Those that look so may be used as integers."""
+    with suppress(LookupError, TypeError, ValueError):  # A misfit is reported where it is read.
+        if leaf.path[0] == "obs" and leaf.sort is Sort.REAL:
+            values = np.asarray(reduce(getitem, leaf.path[1:], obs), float)
+            return replace(leaf, sort=Sort.NUMBER) if (values == values.round()).all() else leaf
+    return leaf
+
+
 def _integers(path: Path, low: Any, high: Any, categorical: bool = False) -> Leaf:
     def compact(ends: Any) -> tuple[int, ...]:
         each = np.ravel(ends).tolist()
@@ -70,6 +83,8 @@ def _reported(value: Any, path: Path) -> Iterator[Leaf]:
         for key, inner in value.items():
             if isinstance(key, str):
                 yield from _reported(inner, (*path, key))
+    elif isinstance(value, np.ndarray) and value.ndim and value.dtype == np.uint8:
+        yield Leaf(path, value.shape, Sort.INTEGER, (0,), (255,))
     elif isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
         yield Leaf(path, value.shape, _sort(value.dtype))
     elif isinstance(value, list | tuple) and value and all(map(_is_number, value)):

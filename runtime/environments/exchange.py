@@ -28,7 +28,7 @@ class Exchange:
         self._reals: Any = inputs.view(np.float64).data
         self._action = action.data
         self._controls = action.view(np.float64)
-        self._targets = []
+        self._targets: list[tuple[Any, ...]] = []
         at = FIRST_INPUT
         for leaf, span in wiring.reads:
             is_real, size = leaf.sort >= Sort.NUMBER, prod(leaf.shape)

@@ -32,6 +32,8 @@ class Recipe:
         env = self.base()
         if not isinstance(env, gymnasium.Env):
             raise HierarqError(f"`env` must make a `gymnasium.Env`, but it made {env!r}")
+        if hasattr(env.unwrapped, "ale"):
+            env = _RamInInfo(env)
         for wrapper in self.wrappers:
             env = _wrap(env, wrapper)
         return env
@@ -54,7 +56,23 @@ class _Registered:
             raise SpecError(self.declaration.span, message) from error
 
 
+class _RamInInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Lets conditions read an Atari's RAM, whatever the observation is."""
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        obs, info = self.env.reset(**options)
+        return obs, self._with_ram(info)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, terminated, truncated, self._with_ram(info)
+
+    def _with_ram(self, info: dict[str, Any]) -> dict[str, Any]:
+        return info | {"ram": self.unwrapped.ale.getRAM()}  # type: ignore[attr-defined]
+
+
 def recipe_for(hierarchy: Hierarchy, factory: EnvFactory | None = None) -> Recipe:
+    factory = hierarchy.factory if factory is None else factory
     if factory is not None:
         if not callable(factory):
             raise HierarqError("`env` must be a function that makes a new environment at each call")

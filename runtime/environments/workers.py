@@ -50,6 +50,12 @@ class WorkerSimulators:
         ]
         for (process, _), order in zip(self._workers, orders, strict=True):
             _send(process.stdin, order)
+        try:
+            for process, _ in self._workers:
+                _receive(process)
+        except BaseException:
+            self.close()
+            raise
 
     def start(self, statuses: list[int]) -> None:
         for process, share in self._workers:
@@ -57,13 +63,7 @@ class WorkerSimulators:
 
     def finish(self) -> None:
         for process, share in self._workers:
-            try:
-                reply = pickle.load(process.stdout)  # type: ignore[arg-type]
-            except (EOFError, pickle.UnpicklingError):
-                raise HierarqError(f"a simulator died with status {process.wait()}") from None
-            if isinstance(reply, Exception):
-                raise reply
-            self._inputs[share].data.cast("B")[:] = reply
+            self._inputs[share].data.cast("B")[:] = _receive(process)
 
     def close(self) -> None:
         for process, _ in self._workers:
@@ -85,6 +85,17 @@ def _send(stream: IO[bytes] | None, message: Any) -> None:
         stream.flush()
 
 
+def _receive(process: "subprocess.Popen[bytes]") -> Any:
+    assert process.stdout is not None
+    try:
+        reply = pickle.load(process.stdout)
+    except (EOFError, pickle.UnpicklingError):
+        raise HierarqError(f"a simulator died with status {process.wait()}") from None
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
+
+
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -92,6 +103,7 @@ def _serve() -> None:
     try:
         make, wiring, seeds, inputs, actions = pickle.loads(pickle.load(requests))
         simulators = LocalSimulators(make, wiring, seeds, inputs, actions)
+        _send(replies, "ready")
         while requests.peek(1):
             statuses, actions.data.cast("B")[:] = pickle.load(requests)
             simulators.start(statuses)

@@ -13,7 +13,7 @@ from_reals = kernel(arithmetic.from_reals)
 
 
 @kernel
-def as_real(bits: int) -> float:
+def as_real(bits: int) -> np.float64:
     return np.int64(bits).view(np.float64)
 
 

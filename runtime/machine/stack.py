@@ -84,12 +84,12 @@ def judge(m: State, lane: int) -> None:
 
 @kernel
 def is_own_ending(outcome: int) -> bool:
-    return outcome == Outcome.SUCCEEDED or outcome == Outcome.FAILED  # noqa: SIM109
+    return outcome == Outcome.SUCCEEDED or outcome == Outcome.FAILED
 
 
 @kernel
 def is_failure(outcome: int) -> bool:
-    return outcome == Outcome.FAILED or outcome == Outcome.TIMED_OUT  # noqa: SIM109
+    return outcome == Outcome.FAILED or outcome == Outcome.TIMED_OUT
 
 
 @kernel

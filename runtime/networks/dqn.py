@@ -44,7 +44,7 @@ class Duelling(nn.Module):
     @torch.no_grad()
     def rescale(self, factor: float) -> None:
         for parameter in self.layers[-1].parameters():
-            parameter *= factor
+            parameter.mul_(factor)
 
     @cached_property
     def tensors(self) -> list[Tensor]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hierarq.compiler.types import Sort, Type
+from hierarq.compiler.types import Type
 
 FEW_VALUES = 20  # An integer with so few is also given as one-hot.
 MANY_LABELS = 1_024

@@ -57,7 +57,7 @@ def layers(sizes: Sequence[int], *after_each_hidden: type[nn.Module]) -> nn.Sequ
     for inputs, outputs in pairwise(sizes[:-1]):
         modules.append(nn.Linear(inputs, outputs))
         modules += [x(outputs) if x is nn.LayerNorm else x() for x in after_each_hidden]
-    return nn.Sequential(*modules, nn.Linear(*sizes[-2:]))
+    return nn.Sequential(*modules, nn.Linear(sizes[-2], sizes[-1]))
 
 
 def masked(scores: Tensor, available: np.ndarray) -> Tensor:

@@ -13,6 +13,8 @@ from hierarq.compiler.settings import PPOSettings
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
 from hierarq.runtime.networks.module import NetworkLearner, layers, masked, seeded
 
+FEWEST_CHOICES = 64
+
 
 def advantages(errors: np.ndarray, decays: np.ndarray, streams: np.ndarray) -> np.ndarray:
     """Generalised advantage estimation, over streams that are interleaved in time order."""
@@ -48,8 +50,7 @@ class PPO(NetworkLearner):
             torch.full([controls], float(settings.log_std_init))
         )
         self.rollout: list[Transitions] = []
-        self.rollout_size = settings.n_steps * run.lanes
-        self.collected = 0
+        self.collected = self.trained_at = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
         self.return_scale = 1.0
         self.updates = 0
@@ -76,11 +77,13 @@ class PPO(NetworkLearner):
         self.collected += len(transitions)
 
     def learn(self, steps: int) -> None:
-        if self.collected < self.rollout_size:
+        period = self.settings.n_steps * self.run.lanes
+        # A node that seldom chooses waits for enough choices to compare.
+        if steps - self.trained_at < period or self.collected < min(period, FEWEST_CHOICES):
             return
         columns = ([getattr(x, field.name) for x in self.rollout] for field in fields(Transitions))
         batch = Transitions(*map(np.concatenate, columns))
-        self.rollout, self.collected = [], 0
+        self.rollout, self.collected, self.trained_at = [], 0, steps
         self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (
             1 - steps / self.run.steps
         )
@@ -119,7 +122,7 @@ class PPO(NetworkLearner):
         scale = max(1e-3, self.return_scale + rate * (typical_return - self.return_scale))
         if self.updates > 1:  # The first predictions are noise, and need not be kept.
             for parameter in self.critic[-1].parameters():
-                parameter *= self.return_scale / scale
+                parameter.mul_(self.return_scale / scale)
         self.return_scale = scale
 
     def _log_probabilities(

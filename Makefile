@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/installed
+TREE := build/tree
+
+.PHONY: demo test lint install
+
+demo: $(INSTALLED)
+	rm -rf build/demo
+	$(BIN)/hierarq check examples/taxi_maxq.hq
+	$(BIN)/hierarq train examples/taxi_maxq.hq --steps 20000 --out build/demo
+	$(BIN)/hierarq eval build/demo --episodes 1000
+
+test: lint
+	$(BIN)/pytest -q
+
+# mypy and import-linter need the folders nested as they are once installed.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(TREE) && mkdir -p $(TREE)
+	cp -Rp hierarq $(TREE)/ && cp -Rp grammar compiler runtime examples $(TREE)/hierarq/
+	cd $(TREE) && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy hierarq $(CURDIR)/benchmarks
+	cd $(TREE) && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[atari,mujoco,dev]"
+	touch $@

@@ -1,0 +1,41 @@
+"""The shipped specs. Their full training runs are in benchmarks/."""
+
+from importlib.resources import files
+
+import pytest
+from taxi_optimum import optimum, shortfalls
+
+import hierarq
+
+
+def trained(name, steps, **options):
+    hierarchy = hierarq.load(files("hierarq.examples") / f"{name}.hq")
+    return hierarq.train(hierarchy, steps, progress=False, **options)
+
+
+def test_value_iteration_finds_the_known_optima():
+    assert (optimum(False), optimum(True)) == pytest.approx((7.93, 3.95), abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_maxq_drives_optimally_from_every_start(seed):
+    assert shortfalls(trained("taxi_maxq", 20_000, seed=seed), is_rainy=False).max() == 0
+
+
+@pytest.mark.parametrize("method", ["hamq", "alisp"])
+def test_the_machine_comes_close_to_the_optimum_in_the_rain(method):
+    assert shortfalls(trained("taxi_ham", 100_000, method=method), is_rainy=True).mean() < 0.1
+
+
+def test_atari_trains_all_its_options_in_one_network():
+    agent = trained("montezuma", 1_200, n_envs=2)
+    [network] = agent.learned.networks
+    assert (len(network.plan.goal_heads), network.updates) == (8, pytest.approx(100, abs=2))
+    assert agent.evaluate(1).ended_by_root == 1
+
+
+def test_mujoco_trains_a_table_over_a_network():
+    agent = trained("antmaze", 600, n_envs=2)
+    assert agent.learned.networks[0].updates == 4
+    assert agent.learned.tables["visits"].sum() > 0
+    assert agent.evaluate(1, max_steps=20).nodes["Walk"].steps == 20

@@ -1,0 +1,178 @@
+"""Network learners: their update rules by hand, and what they learn on tiny worlds."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from worlds import compiled, corridor, counter, graph, play, train
+
+from hierarq import HierarqError
+from hierarq.compiler.bytecode import NONE, Outcome
+from hierarq.compiler.types import BOOL, REAL, Sort, Type
+from hierarq.runtime.networks.dqn import double_q_targets
+from hierarq.runtime.networks.encoder import Encoder
+from hierarq.runtime.networks.interface import Questions, Transitions
+from hierarq.runtime.networks.ppo import advantages, clipped_objective
+from hierarq.runtime.networks.replay import Replay
+
+approx = pytest.approx
+QUICK_DQN = {"learning_starts": 100, "net_arch": [32], "batch_size": 32, "learning_rate": 3e-3}
+QUICK_PPO = {"n_steps": 32, "net_arch": [32], "batch_size": 64, "learning_rate": 3e-3}
+QUICK = {"dqn": QUICK_DQN, "ppo": QUICK_PPO}
+
+
+def value(agent, state, head=0):
+    [network] = agent.learned.networks
+    available = np.ones((1, network.plan.alternatives), bool)
+    asked = Questions(np.array([0]), np.array([head]), np.float32([[state]]), available)
+    return network.choose(asked, explore=False).values[0]
+
+
+def test_double_q_values_the_online_choice_by_the_target():
+    online, target = torch.tensor([[1.0, 2.0]]), torch.tensor([[30.0, 10.0]])
+    assert double_q_targets(torch.tensor([1.0]), torch.tensor([0.5]), online, target).item() == 6
+
+
+def test_advantages_follow_each_stream_and_stop_at_its_end():
+    errors, decays = np.array([1.0, 10, 2, 20, 4]), np.array([0.5, 0, 0.5, 0.5, 0.5])
+    assert advantages(errors, decays, np.array([0, 1, 0, 1, 0])).tolist() == [3, 10, 4, 20, 4]
+
+
+def test_the_clipped_objective_is_pessimistic():
+    ratios, gains = torch.tensor([2.0, 2.0]), torch.tensor([1.0, -1.0])
+    assert clipped_objective(ratios.log(), gains, 0.2).item() == approx((1.2 - 2) / 2)
+
+
+def test_the_encoder_goes_by_type():
+    encoder = Encoder(
+        [BOOL, Type(Sort.INTEGER, 5, 7, categorical=True), REAL, Type(Sort.REAL, scale=(0, 8))]
+    )
+    for batch in ([[0, 5, 8, 0]], [[0, 5, 12, 0], [0, 5, 8, 0], [0, 5, 12, 0]]):
+        encoder.adapt(np.float32(batch))
+    assert encoder(np.float32([[1, 6, 14, 6]]))[0].tolist() == approx(
+        [1, 2, 0.5, 0, 1, 0], abs=1e-2
+    )
+
+
+def test_n_step_returns_stop_at_exploration_and_at_endings():
+    [plan] = compiled("option Root:\n  learn dqn", counter()).networks
+    replay = Replay(plan, 100, np.random.default_rng(0))
+    states = np.arange(6, dtype=np.float32)[:, None]
+    ones = np.ones((6, 1), np.float32)
+    replay.add(
+        Transitions(
+            streams=np.array([0, 0, 0, 0, 0, NONE]),
+            heads=np.zeros(6, int),
+            outcomes=np.array([0, 0, 0, Outcome.TIMED_OUT, 0, NONE]),
+            greedy=np.array([1, 1, 0, 1, 1, 0]),
+            features=states,
+            available=ones > 0,
+            alternatives=np.zeros(6, int),
+            controls=ones,
+            rewards=8 * ones,
+            discounts=ones / 2,
+            applies=ones,
+            next_features=states + 1,
+            next_available=ones > 0,
+        )
+    )
+    batch = replay.sample(100, n_steps=3)
+    columns = (batch.features, batch.rewards, batch.discounts, batch.next_features)
+    assert np.unique(np.hstack(columns), axis=0).tolist() == [
+        [0, 12, 0.25, 2],
+        [1, 8, 0.5, 2],
+        [2, 12, 0.25, 4],
+        [3, 8, 0.5, 4],
+        [4, 8, 0.5, 5],
+        [5, 8, 0.5, 6],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("world", "expected"), [(graph([[(0, 300)]], limit=2), 600), (graph([[(None, 300)]]), 300)]
+)
+def test_dqn_bootstraps_through_truncation_only(world, expected):
+    agent = train(
+        "option Root:\n  reward env_reward\n  learn dqn", world, 1500, gamma=0.5, **QUICK_DQN
+    )
+    assert value(agent, 0) == approx(expected, rel=0.02)
+
+
+def test_dqn_learns_every_option_from_every_step():
+    spec = """
+        actions: left, right
+        machine Root:
+            loop:
+                random:
+                    1: do left
+                    1: do right
+                if obs == 9: do Walk(1)
+                if obs == 9: do Home
+        option Walk(to: 1..3):
+            until obs == to
+            learn dqn
+        option Home:
+            until obs == 0
+            learn dqn
+    """
+    agent = train(spec, corridor(5, limit=50), 4000, gamma=0.5, **QUICK_DQN)
+    assert [each.plan.name for each in agent.learned.networks] == ["Walk+Home"]
+    assert agent.metrics.nodes["Walk"].calls == 0
+    assert [value(agent, 4, head) for head in range(4)] == approx(
+        [1 / 4, 1 / 2, 1, 1 / 8], abs=0.03
+    )
+
+
+@pytest.mark.parametrize("learner", QUICK)
+def test_networks_pick_and_bootstrap_among_available_alternatives(learner):
+    """Action 0 would pay 100 in state 1, but is available only in state 0."""
+    world = graph([[(1, 0), (None, 1), (None, 0)], [(None, 100), (None, 0), (None, 0)]])
+    spec = f"actions: a, b, c\ntask Root:\n  choose a if obs == 0, b, c\n  learn {learner}"
+    assert play(train(spec, world, 2000, **QUICK[learner]), world) == [1]
+
+
+@pytest.mark.parametrize("learner", QUICK)
+def test_a_network_chooses_between_subtasks(learner):
+    spec = f"""
+        actions: left, right
+        task Root:
+            until obs == 4
+            choose Walk(?)
+            learn {learner}
+        option Walk(to: 0..4):
+            until obs == to
+    """
+    world = corridor(5, limit=30)
+    assert play(train(spec, world, 3000, gamma=0.9, **QUICK[learner]), world) == [1] * 4
+
+
+class Aim(gymnasium.Env):
+    """One step: the closer the action is to 15 + 3 times the observation, the better."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Box(10, 20, (1,))
+
+    def reset(self, *, seed=None, **_):
+        super().reset(seed=seed)
+        self.obs = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.obs, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.obs, -abs(action[0] - 15 - 3 * self.obs[0]), True, False, {}
+
+
+def test_ppo_learns_continuous_actions_within_their_bounds():
+    agent = train("option Root:\n  reward env_reward", Aim, 6000, **QUICK_PPO)
+    assert agent.evaluate(100).mean_return > -0.25
+
+
+def test_the_defaults_balance_a_pole():
+    agent = train('env "CartPole-v1"\noption Root:\n  reward env_reward\n  learn ppo', steps=40_000)
+    assert agent.evaluate(10).mean_return > 400
+
+
+def test_a_diverging_network_stops_the_run_by_name():
+    with pytest.raises(HierarqError, match="`Root` has diverged"):
+        train("option Root:\n  reward 1\n  learn dqn", counter(), 2000, learning_rate=1e30)

@@ -1,0 +1,133 @@
+"""Run folders and the command line."""
+
+import json
+import signal
+import subprocess
+import sys
+from importlib.resources import files
+
+import pytest
+from worlds import corridor, play, train
+
+from hierarq import Agent, HierarqError
+
+TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
+HIERARQ = [sys.executable, "-m", "hierarq"]
+WORLD = corridor(6, limit=20)
+
+
+def hierarq(*arguments, cwd=None):
+    command = [*HIERARQ, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+
+
+@pytest.fixture
+def run(tmp_path):
+    train("option Root:\n  until obs == 5", WORLD, 500, out=tmp_path / "a run")
+    return tmp_path / "a run"
+
+
+@pytest.mark.parametrize("learner", ["table", "dqn(net_arch=[8])", "ppo(n_steps=16)"])
+def test_a_saved_agent_acts_as_it_did(learner, tmp_path):
+    spec = f'env "Taxi-v4"\noption Root:\n  limit 30\n  reward env_reward\n  learn {learner}'
+    agent = train(spec, steps=1200, settings={"env.is_rainy": True})
+    agent.save(tmp_path / "run")
+    loaded = Agent.load((tmp_path / "run").rename(tmp_path / "moved"))
+    assert loaded.evaluate(8) == agent.evaluate(8)
+    assert loaded.metrics == agent.metrics
+    assert [agent.reset() or agent.act(x) for x in range(500)] == [
+        loaded.reset() or loaded.act(x) for x in range(500)
+    ]
+
+
+def test_a_run_is_the_spec_json_and_safetensors(run):
+    names = {"spec.hq", "run.json", "metrics.json", "learned.safetensors"}
+    assert {each.name for each in run.iterdir()} == names
+    stored = json.loads((run / "run.json").read_text())
+    assert (stored["format"], stored["settings"]["Root.method"]) == (1, "smdp")
+    assert {"python", "gymnasium", "numba"} <= set(stored["versions"])
+
+
+def test_an_agent_of_ones_own_environment_acts_without_it_and_is_scored_with_it(run):
+    assert play(Agent.load(run), WORLD) == [1] * 5
+    assert Agent.load(run, env=WORLD).evaluate(1).mean_return == -5
+    with pytest.raises(HierarqError, match="pass it again as `env=`"):
+        Agent.load(run).evaluate(1)
+
+
+def test_a_run_is_never_overwritten(run):
+    before = {each: each.read_bytes() for each in run.iterdir()}
+    with pytest.raises(HierarqError, match="already exists"):
+        train("option Root:\n  until obs == 1", WORLD, 10, out=run)
+    assert {each: each.read_bytes() for each in run.iterdir()} == before
+
+
+def test_a_run_that_fails_leaves_no_folder(tmp_path):
+    with pytest.raises(HierarqError, match="division by zero"):
+        train("option Root:\n  reward 1 // obs", WORLD, 100, out=tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("learned.safetensors", lambda data: data[:-9], "damaged"),
+        ("metrics.json", lambda _: b"[]", "damaged"),
+        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 9'), "newer hierarq"),
+        ("spec.hq", lambda data: data + b"  sees obs // 2\n", "has been edited"),
+    ],
+)
+def test_a_damaged_run_is_refused(run, name, change, cause):
+    (run / name).write_bytes(change((run / name).read_bytes()))
+    with pytest.raises(HierarqError, match=cause):
+        Agent.load(run)
+
+
+def test_check_train_and_eval(tmp_path):
+    assert "Navigate  task  table (maxq)  row, col, to" in hierarq("check", TAXI).stdout
+    trained = hierarq("train", TAXI, "--steps", 20000, "--seed", 3, cwd=tmp_path)
+    assert "steps/s" in trained.stderr
+    assert trained.stdout.splitlines()[-1].split()[::2][:2] == ["Navigate", "100%"]
+    result = json.loads(
+        hierarq("eval", "runs/taxi_maxq", "--json", "--polling", cwd=tmp_path).stdout
+    )
+    assert (result["episodes"], result["steps_trained"], result["ended_by_root"]) == (100, 20000, 0)
+    assert result["mean_return"] == pytest.approx(7.93, abs=0.8)
+
+
+def test_flat_and_set(tmp_path):
+    overrides = ["--set", "env.max_episode_steps=5", "--set", "Root.learning_rate=0.5"]
+    hierarq("train", TAXI, "--flat", "--steps", 100, *overrides, "--out", tmp_path)
+    agent = Agent.load(tmp_path)
+    assert agent.program.learners["Root"].settings.learning_rate == 0.5
+    assert (list(agent.hierarchy.nodes), agent.evaluate(2).mean_steps) == (["Root"], 5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["check", "missing.hq"], "cannot read missing.hq"),
+        (["train", "bad.hq"], "bad.hq:3:3: error: `x` is "),
+        (["train", TAXI, "--set", "gama=1"], "did you mean `gamma`"),
+        (["train", TAXI, "--set", "Navigat.exploration=1"], "did you mean `Navigate`"),
+        (["train", TAXI, "--steps", "-5"], "`steps` must be a whole number"),
+        (["eval", "."], "is not a run"),
+    ],
+)
+def test_a_mistake_exits_with_its_cause_and_no_traceback(arguments, cause, tmp_path):
+    bad = 'env "Taxi-v4"\nobserve:\n  x: 0..0 = obs\noption Root:\n  reward 1'
+    (tmp_path / "bad.hq").write_text(bad)
+    result = hierarq(*arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_ctrl_c_saves_what_was_learned(tmp_path):
+    command = [*HIERARQ, "train", TAXI, "--steps", str(10**12), "--out", str(tmp_path)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        while b"training:" not in process.stderr.readline():
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert 0 < Agent.load(tmp_path).metrics.steps < 10**12
