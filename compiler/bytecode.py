@@ -138,10 +138,11 @@ NODE = records(
 )
 
 # `features` outputs what the chooser sees and gives a network's head. `context` outputs what the
-# frame keeps while it waits here. It goes on at `resume`, or at `rescue` if a `try` fails.
+# frame keeps while it waits here. It goes on at `resume`, or at `rescue` if a `try` fails. The last
+# four place it in a network's inputs and outputs; see `hierarq.compiler.networks`.
 SITE = records(
     "node pc first_alternative alternatives chooser network features context resume rescue"
-    " relabelled all_states",
+    " relabelled all_states first_input first_output slot slot_features",
     "learning_rate exploration",
 )
 

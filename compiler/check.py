@@ -1,5 +1,6 @@
 """Checks a hierarchy against an environment's spaces."""
 
+from collections import ChainMap
 from dataclasses import dataclass, replace
 
 from hierarq.compiler import domains, operators, terms
@@ -46,6 +47,18 @@ class CheckedSpec:
 
     def shared_ancestors(self, name: str) -> list[Node]:
         return [self.nodes[each] for each in self.hierarchy.ancestors_of_every_call(name)]
+
+    def waiting_under(self, node: Node) -> list[tuple[Node, Site]]:
+        """The sites that a machine may stand on, down to the nearest task or option."""
+        found: dict[Site, Node] = {}
+        machines = [node.name] if node.kind == "machine" else []
+        for name in machines:
+            for caller in (self.nodes[each] for each in self.hierarchy.graph.predecessors(name)):
+                calls = (s for s in caller.sites if any(x.target == name for x in s.alternatives))
+                found |= dict.fromkeys(calls, caller)
+                if caller.kind == "machine" and caller.name not in machines:
+                    machines.append(caller.name)
+        return [(caller, site) for site, caller in found.items()]
 
 
 def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
@@ -104,7 +117,7 @@ def _node(node: syntax.Node, calls: Calls) -> Node:
     scope = calls.world.scope.with_own({each.name: each.values for each in parameters})
     assigned = [each.name.id for each in node.find(syntax.Assign)]
     why = dict.fromkeys(assigned, "is a local variable, which a clause cannot read")
-    scope = replace(scope, explanations={**scope.explanations, **why})
+    scope = replace(scope, explanations=ChainMap(why, scope.explanations))  # type: ignore[arg-type]
     body, frame_size = _body(node, calls, parameters)
     limit = scope.fixed_integer(node.limit.count, least=1) if node.limit else 0
     of_choices = node.limit is not None and node.limit.of_choices

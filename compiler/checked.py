@@ -134,6 +134,11 @@ class Node:
         return [step for step in self.body if isinstance(step, Site)]
 
     @property
+    def steers(self) -> bool:
+        """Whether it takes continuous actions."""
+        return any(x.effect is Effect.ACT_CONTINUOUSLY for s in self.sites for x in s.alternatives)
+
+    @property
     def choices(self) -> list[Site]:
         return [site for site in self.sites if site.is_choice]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -45,6 +46,10 @@ class Hierarchy:
         self.spec = spec
         self.is_flat = is_flat
         self.overrides = dict(overrides or {})
+        self._overrides_by_owner: dict[str, dict[str, Given]] = {}
+        for key, value in self.overrides.items():
+            owner, _, name = key.rpartition(".")
+            self._overrides_by_owner.setdefault(owner, {})[name] = Given(value)
         with refusing_deep_nesting(spec):
             self.constants = Constants(spec)
         self.nodes = {node.name.id: node for node in spec.all(syntax.Node)}
@@ -53,7 +58,7 @@ class Hierarchy:
         self._written = self.constants.settings(spec.all(syntax.Setting))
         every_setting = [*settings.names(TrainSettings, *LEARNERS.values()), "learn"]
         settings.reject_unknown(self._written | self._set_for(""), every_setting, "`train`")
-        for owner in {key.rpartition(".")[0] for key in self.overrides} - {"", "env", *self.nodes}:
+        for owner in self._overrides_by_owner.keys() - {"", "env", *self.nodes}:
             raise HierarqError(f"there is no node `{owner}` to set. {suggest(owner, self.nodes)}")
         self.settings = settings.build(TrainSettings, self._written | self._set_for(""))
 
@@ -100,16 +105,18 @@ class Hierarchy:
 
     def ancestors_of_every_call(self, name: str) -> list[str]:
         """The nodes that every path from `Root` to this one passes, nearest first."""
-        dominators = nx.immediate_dominators(self.graph, ROOT)
         ancestors = []
-        while name != ROOT and name in dominators:
-            name = dominators[name]
+        while name != ROOT and name in self._dominators:
+            name = self._dominators[name]
             ancestors.append(name)
         return ancestors
 
+    @cached_property
+    def _dominators(self) -> dict[str, str]:
+        return nx.immediate_dominators(self.graph, ROOT)
+
     def _set_for(self, owner: str) -> dict[str, Given]:
-        parted = ((key.rpartition("."), value) for key, value in self.overrides.items())
-        return {name: Given(value) for (prefix, _, name), value in parted if prefix == owner}
+        return self._overrides_by_owner.get(owner, {})
 
     def _construction(
         self, name: str, place: syntax.Element, declaration: syntax.Env | syntax.Wrap

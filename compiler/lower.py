@@ -13,7 +13,8 @@ from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Op, Outcome
 from hierarq.compiler.check import CheckedSpec, without_parameters
 from hierarq.compiler.checked import Assign, Jump, Label, Loop, Node, Return, Site
 from hierarq.compiler.emitter import NOW, STANDSTILL, Emitter
-from hierarq.compiler.learners import SMALL_TABLE, Learner, Network
+from hierarq.compiler.learners import SMALL_TABLE, Learner
+from hierarq.compiler.networks import Networks, Reading
 from hierarq.compiler.settings import TableSettings
 from hierarq.compiler.terms import FALSE, TRUE, Term, constant
 from hierarq.compiler.types import combinations
@@ -42,7 +43,7 @@ class Bytecode:
     faults: dict[int, Diagnostic]  # By instruction.
 
 
-def lower(spec: CheckedSpec, learners: dict[str, Learner], networks: list[Network]) -> Bytecode:
+def lower(spec: CheckedSpec, learners: dict[str, Learner], networks: Networks) -> Bytecode:
     return _Lowering(spec, learners, networks).bytecode()
 
 
@@ -59,15 +60,10 @@ def _verdict(*cases: tuple[Term, Outcome]) -> Term:
 
 
 class _Lowering:
-    def __init__(
-        self, spec: CheckedSpec, learners: dict[str, Learner], networks: list[Network]
-    ) -> None:
+    def __init__(self, spec: CheckedSpec, learners: dict[str, Learner], networks: Networks) -> None:
         self.spec, self.learners, self.networks = spec, learners, networks
         self.nodes = [*spec.nodes.values(), *(each.node for each in spec.practices)]
         self.numbers = {name: number for number, name in enumerate(spec.nodes)}
-        self.network_of = {
-            name: number for number, network in enumerate(networks) for name in network.first_heads
-        }
         graph = spec.hierarchy.graph
         cycles = (each for each in nx.strongly_connected_components(graph) if len(each) > 1)
         self.recursive = set(nx.nodes_with_selfloops(graph)).union(*cycles)
@@ -193,6 +189,7 @@ class _Lowering:
         table = learner and isinstance(learner.settings, TableSettings) and learner.settings
         first = len(self.alternatives)
         self.alternatives += [self._alternative(x, chooser, places) for x in site.alternatives]
+        reading, slot = self.networks.choices.get(site, Reading([])), self.networks.slots.get(site)
         fixed = {name: getattr(table, name, None) for name in ("learning_rate", "exploration")}
         return {
             "node": number,
@@ -200,9 +197,13 @@ class _Lowering:
             "first_alternative": first,
             "alternatives": len(site.alternatives),
             "chooser": chooser,
-            "network": self.network_of.get(node.name, NONE),
+            "network": self.networks.number_of.get(node.name, NONE),
             "features": self._features(node, site, learner),
             "context": self.emitter.routine(FALSE, [*node.arguments, *site.live_after]),
+            "first_input": reading.first_input,
+            "first_output": reading.first_output,
+            "slot": slot.first_input if slot else NONE,
+            "slot_features": self.emitter.routine(FALSE, slot.inputs) if slot else NONE,
             "resume": places[site.resume],
             "rescue": places[site.rescue] if site.rescue else NONE,
             "relabelled": bool(learner and learner.relabelled),
@@ -217,26 +218,9 @@ class _Lowering:
             seen = seen if combinations(x.type for x in seen) <= SMALL_TABLE else []
             held = [x for x in (*node.arguments, *site.live_before) if not x.type.is_real]
             return self.emitter.routine(FALSE, [*seen, *held])
-        if learner.chooser is not Chooser.NETWORK:
-            return self.emitter.routine(FALSE, [*node.features, *site.live_before])
-
-        network = self.networks[self.network_of[node.name]]
-        span = node.declaration.name.span
-        features = [
-            operators.finite(each.span, value, f"`{each.text}`")
-            for each in node.sees
-            for value in each.values
-        ]
-        head = constant(0)
-        if network.by_head:
-            for each in node.arguments:
-                head = operators.binary(span, "*", head, constant(int(each.type.count)))
-                offset = operators.binary(span, "-", each, constant(int(each.type.low)))
-                head = operators.binary(span, "+", head, offset)
-        else:
-            features += [operators.finite(span, x, "an argument") for x in node.seen_arguments]
-        head = operators.binary(span, "+", head, constant(network.first_heads[node.name]))
-        return self.emitter.routine(head, features)
+        if reading := self.networks.choices.get(site):
+            return self.emitter.routine(reading.head, reading.inputs)
+        return self.emitter.routine(FALSE, [*node.features, *site.live_before])
 
     def _alternative(
         self, alternative: checked.Alternative, chooser: Chooser, places: dict[Label | Site, int]
@@ -270,8 +254,8 @@ class _Lowering:
         pupils: list[Row] = []
         outlooks: dict[object, int] = {}
         for name, learner in self.learners.items():
-            network = self.network_of.get(name)
-            shares = network is not None and self.networks[network].by_head
+            network = self.networks.number_of.get(name)
+            shares = network is not None and self.networks.all[network].by_head
             for arguments in learner.instances if learner.relabelled else ():
                 outlook = outlooks.setdefault(
                     network if shares else (name, arguments), len(outlooks)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from hierarq.compiler import analyses
 from hierarq.compiler.check import CheckedSpec, check
 from hierarq.compiler.hierarchy import Hierarchy, refusing_deep_nesting
-from hierarq.compiler.learners import Learner, Network, pick_learners, plan_networks
+from hierarq.compiler.learners import Learner, pick_learners
 from hierarq.compiler.lower import Bytecode, lower
+from hierarq.compiler.networks import Network, Networks
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar.diagnostics import Diagnostic
 
@@ -32,6 +33,6 @@ def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
     with refusing_deep_nesting(hierarchy.spec):
         spec = check(hierarchy, spaces)
         learners = pick_learners(spec)
-        networks = plan_networks(spec, learners)
+        networks = Networks(spec, learners)
         bytecode = lower(spec, learners, networks)
-    return Program(spec, learners, networks, bytecode, list(analyses.warnings(spec, learners)))
+    return Program(spec, learners, networks.all, bytecode, list(analyses.warnings(spec, learners)))

@@ -13,7 +13,7 @@ from hierarq.compiler.constants import reject_repeats
 from hierarq.compiler.expressions import Scope
 from hierarq.compiler.locals import Locals
 from hierarq.compiler.terms import Term, constant
-from hierarq.compiler.types import INTEGER, REAL, Sort, Type
+from hierarq.compiler.types import REAL, Sort, Type
 from hierarq.compiler.vectors import vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, suggest
@@ -137,13 +137,14 @@ class Flattener:
         if isinstance(values, syntax.Range):
             first = self.scope.integer(values.low)
             last = self._kept(self.scope.integer(values.high))
-            position = self.locals.hidden(replace(INTEGER, enum=first.type.enum))
+            type = Type(Sort.INTEGER, first.type.low, last.type.high + 1, first.type.enum)
+            position = self.locals.hidden(type)
             item = vector(position)
         else:
             items = vectors.stack(span, vectors.sequence(values.span, self.scope.vector(values)))
             items = vectors.elementwise(span, self._kept, items)
             first, last = constant(0), constant(len(items) - 1)
-            position = self.locals.hidden(INTEGER)
+            position = self.locals.hidden(Type(Sort.INTEGER, 0, len(items)))
             item = vectors.index(values.span, items, 0, position)
         self.steps.append(Assign((position,), (first,)))
         with self._loop(loop.span, operators.binary(span, "<=", position, last)):

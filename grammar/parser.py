@@ -1,11 +1,13 @@
 """Parses a spec, and words its syntax errors."""
 
 import unicodedata
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from platformdirs import user_cache_path
 
 from hierarq.grammar.diagnostics import HierarqError, Source, Span, SpecError, suggest
 from hierarq.grammar.layout import Layout, LayoutError
@@ -31,6 +33,11 @@ OPERATORS = {
 @cache
 def lark_parser(strict: bool = False) -> Lark:
     grammar = files("hierarq.grammar").joinpath("hierarq.lark").read_text(encoding="utf-8")
+    # Building the parser takes longer than the rest of `check`. Lark's default place for its
+    # cache, a pickle, is the temporary folder that all users share.
+    cached: str | bool = False
+    with suppress(OSError):
+        cached = str(user_cache_path("hierarq", ensure_exists=True) / "parser")
     return Lark(
         grammar,
         parser="lalr",
@@ -38,6 +45,7 @@ def lark_parser(strict: bool = False) -> Lark:
         postlex=Layout(),
         propagate_positions=True,
         strict=strict,
+        cache=not strict and cached,
     )
 
 

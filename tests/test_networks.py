@@ -22,10 +22,10 @@ QUICK_PPO = {"n_steps": 32, "net_arch": [32], "batch_size": 64, "learning_rate":
 QUICK = {"dqn": QUICK_DQN, "ppo": QUICK_PPO}
 
 
-def value(agent, state, head=0):
+def value(agent, *features, head=0):
     [network] = agent.learned.networks
     available = np.ones((1, network.plan.alternatives), bool)
-    asked = Questions(np.array([0]), np.array([head]), np.float32([[state]]), available)
+    asked = Questions(np.array([0]), np.array([head]), np.float32([features]), available)
     return network.choose(asked, explore=False).values[0]
 
 
@@ -99,6 +99,12 @@ def test_dqn_bootstraps_through_truncation_only(world, expected):
     assert value(agent, 0) == approx(expected, rel=0.02)
 
 
+def test_a_machines_dqn_bootstraps_through_truncation():
+    spec = "actions: a\nmachine Root:\n  learn dqn\n  loop: choose a"
+    agent = train(spec, graph([[(0, 1)]], limit=2), 1500, gamma=0.5, **QUICK_DQN)
+    assert value(agent, 0, 1) == approx(2, rel=0.02)
+
+
 def test_dqn_learns_every_option_from_every_step():
     spec = """
         actions: left, right
@@ -119,7 +125,7 @@ def test_dqn_learns_every_option_from_every_step():
     agent = train(spec, corridor(5, limit=50), 4000, gamma=0.5, **QUICK_DQN)
     assert [each.plan.name for each in agent.learned.networks] == ["Walk+Home"]
     assert agent.metrics.nodes["Walk"].calls == 0
-    assert [value(agent, 4, head) for head in range(4)] == approx(
+    assert [value(agent, 4, head=head) for head in range(4)] == approx(
         [1 / 4, 1 / 2, 1, 1 / 8], abs=0.03
     )
 
@@ -145,6 +151,49 @@ def test_a_network_chooses_between_subtasks(learner):
     """
     world = corridor(5, limit=30)
     assert play(train(spec, world, 3000, gamma=0.9, **QUICK[learner]), world) == [1] * 4
+
+
+@pytest.mark.parametrize("learner", QUICK)
+def test_a_machines_network_sees_its_caller_its_site_and_its_loop_position(learner):
+    right = [1, 0, 0, 0, 1, 1]
+    moves = [[(at + 1, action == right[at]) for action in range(2)] for at in range(6)]
+    world = graph([*moves, [(None, 0)] * 2])
+    spec = f"""
+        actions: a, b
+        machine Root:
+            do Thrice
+            do Thrice
+        machine Thrice:
+            sees []
+            learn {learner}
+            for n in 1..2: choose a, b
+            choose a, b
+    """
+    assert play(train(spec, world, 2500, **QUICK[learner]), world) == right
+
+
+@pytest.mark.parametrize("learners", [("dqn", "table"), ("table", "dqn"), ("ppo", "dqn")])
+def test_value_flows_between_machines_with_different_learners(learners):
+    """The far door costs more, but only behind it can the second machine earn 10."""
+    world = graph([[(1, -1), (2, -3)], [(None, 0)] * 2, [(None, 0), (None, 10)]])
+    spec = """
+        actions: a, b
+        machine Root:
+            learn {}
+            choose a, b
+            do Second
+        machine Second:
+            learn {}
+            choose a, b
+    """
+    agent = train(spec.format(*learners), world, 2000, **QUICK_DQN | {"n_steps": 16})
+    assert agent.evaluate(1).mean_return == 7
+
+
+@pytest.mark.parametrize("learner", QUICK)
+def test_a_network_is_not_trapped_by_an_alternative_that_never_acts(learner):
+    spec = f"actions: a\ntask Root:\n  choose Idle, a\n  learn {learner}\nmachine Idle:\n  pass"
+    assert play(train(spec, counter(3), 400, **QUICK[learner]), counter(3)) == [0, 0, 0]
 
 
 class Aim(gymnasium.Env):

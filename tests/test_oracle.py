@@ -23,6 +23,7 @@ from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import NOW, Status
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+LEARNERS = st.lists(st.sampled_from(["table", "table", "dqn", "ppo"]), max_size=5)
 
 
 class Noise(gymnasium.Env):
@@ -108,10 +109,15 @@ def test_machine_agrees_with_reference_step_for_step(text, seed):
 
 
 @settings(seeded, max_examples=150)
-@given(programs(), st.sampled_from(["maxq", "smdp", "intra_option", "alisp"]))
-def test_learning_on_any_program_gives_finite_values(text, method):
+@given(programs(), st.sampled_from(["maxq", "smdp", "intra_option", "alisp"]), LEARNERS)
+def test_learning_on_any_program_gives_finite_values(text, method, learners):
+    small = {"net_arch": [4], "batch_size": 8, "learning_starts": 250, "n_steps": 50, "n_epochs": 1}
+    choosers = []
+    with suppress(SpecError):
+        choosers = list(compiled(text, Noise).learners)
+    picks = {f"{node}.learn": name for node, name in zip(choosers, learners, strict=False)}
     try:
-        agent = train(text, Noise, steps=300, n_envs=2, method=method)
+        agent = train(text, Noise, steps=300, n_envs=2, method=method, settings=small | picks)
     except SpecError as error:
         causes = ("ever acting", "nest more than", "before it acted", "outside its domain")
         assert any(cause in str(error) for cause in causes)

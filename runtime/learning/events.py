@@ -1,6 +1,6 @@
 """What the learners do at each event in a step. The machine calls these only while learning."""
 
-from hierarq.compiler.bytecode import NONE, Chooser, Kind
+from hierarq.compiler.bytecode import NONE, Chooser, Kind, Outcome
 from hierarq.runtime.learning import machines, subtasks
 from hierarq.runtime.learning.intra_option import learn_within_options
 from hierarq.runtime.learning.relabel import teach_pupils
@@ -62,6 +62,7 @@ def choosing(m: State, lane: int) -> None:
     frame = m.frames[lane, top]
     if m.sites[frame.site].chooser == Chooser.NETWORK:
         subtasks.finish_network(m, lane, top, True)
+        machines.continue_network(m, lane, Outcome.RUNNING.value)
         return
     future = surveyed(m)
     subtasks.finish_table(m, lane, top, future)

@@ -1,17 +1,20 @@
 """Writes the questions that networks answer, and the transitions that they learn from."""
 
-from hierarq.compiler.bytecode import NONE
+from hierarq.compiler.bytecode import NONE, Kind
 from hierarq.runtime.machine.evaluate import as_real, compute
 from hierarq.runtime.machine.jit import kernel
-from hierarq.runtime.machine.state import State
+from hierarq.runtime.machine.state import NOW, State
 
 START, END = 0, 1
 REWARD, DISCOUNT, APPLIES = 0, 1, 2
 
 
 @kernel
-def question_row(m: State, lane: int, depth: int) -> int:
-    return int(lane * m.header[0].depth + depth)
+def question_row(m: State, lane: int, depth: int, site: int) -> int:
+    """A machine's question outlives its frame, so it is filed under its scope's depth."""
+    is_machine = m.nodes[m.sites[site].node].kind == Kind.MACHINE
+    block = 1 + m.sites[site].network if is_machine else 0
+    return int((block * len(m.lanes) + lane) * m.header[0].depth + depth)
 
 
 @kernel
@@ -19,17 +22,45 @@ def write_features(
     m: State, row: int, side: int, lane: int, level: int, site: int, moment: int
 ) -> int:
     """Gives the head that they are for."""
+    first = m.sites[site].first_input
+    m.features[row, side, :first] = 0
+    for depth in range(m.frames[lane, level].scope if first else level, level):
+        waiting = m.sites[m.frames[lane, depth].site]
+        compute(m, waiting.slot_features, lane, depth, moment)
+        _copy_outputs(m, row, side, waiting.slot)
     head = compute(m, m.sites[site].features, lane, level, moment)
-    for at in range(m.run[0].outputs):
-        m.features[row, side, at] = as_real(m.outputs[at])
+    _copy_outputs(m, row, side, first)
     return head
+
+
+@kernel
+def _copy_outputs(m: State, row: int, side: int, first: int) -> None:
+    for at in range(m.run[0].outputs):
+        m.features[row, side, first + at] = as_real(m.outputs[at])
 
 
 @kernel
 def write_mask(m: State, row: int, side: int) -> None:
     """Records what the last survey found available."""
-    for number in range(m.sites[m.probes[0].site].alternatives):
-        m.masks[row, side, number] = m.offers[0, number].available
+    site = m.sites[m.probes[0].site]
+    m.masks[row, side] = False
+    for number in range(site.alternatives):
+        m.masks[row, side, site.first_output + number] = m.offers[0, number].available
+
+
+@kernel
+def emit(
+    m: State, question: int, reward: float, discount: float, outcome: int, lane: int, level: int
+) -> None:
+    """Completes a question's transition. Unless `level` is NONE it leads to the last survey."""
+    asked = m.experience[question]
+    row = new_row(m, asked.network, asked.alternative)
+    mark_chosen(m, row, question, outcome)
+    if level != NONE:
+        write_features(m, row, END, lane, level, m.probes[0].site, NOW)
+        write_mask(m, row, END)
+    write_lesson(m, row, asked.head, reward, discount if level != NONE else 0.0)
+    m.run[0].emitted += 1
 
 
 @kernel

@@ -4,7 +4,8 @@ HAMQ (Parr and Russell, 1998) learns from one choice to the very next. ALisp (An
 2002) waits for the frame's own next choice, and splits the reward on the way into three parts.
 """
 
-from hierarq.compiler.bytecode import Chooser, Effect, Kind, Outcome
+from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome
+from hierarq.runtime.learning import experience
 from hierarq.runtime.learning.tables import row_of
 from hierarq.runtime.learning.values import Future, surveyed, update, worth
 from hierarq.runtime.machine import stack
@@ -66,6 +67,23 @@ def finish(m: State, lane: int, scope: int, depth: int, future: Future) -> None:
 
 
 @kernel
+def continue_network(m: State, lane: int, outcome: int) -> None:
+    """The top frame has surveyed a network's choice. If that network made the scope's last one,
+    it learns from the state itself. Other learners will take the state's value as a number."""
+    top = m.lanes[lane].top
+    frame = m.frames[lane, top]
+    for at in range(m.lanes[lane].pending):
+        pending = m.pending[lane, at]
+        site = m.sites[pending.site]
+        is_same = site.chooser == Chooser.NETWORK and site.node == frame.node
+        if is_same and pending.scope == frame.scope:
+            experience.emit(
+                m, pending.entry, pending.completion, pending.discount, outcome, lane, top
+            )
+            pending.entry = NONE
+
+
+@kernel
 def pass_through(m: State, lane: int) -> None:
     """Learns a value for a `do` too, in case the scope is ever cut off before its next choice."""
     top = m.lanes[lane].top
@@ -104,6 +122,7 @@ def look_ahead(m: State, lane: int, scope: int, top: int) -> tuple[bool, Future]
         elif site.chooser == Chooser.WRITTEN:
             return True, _passing(m, row_of(m, lane, this.top, number, NOW, True))
         elif survey(m, lane, this.top, number, NOW, True):
+            continue_network(m, lane, Outcome.INTERRUPTED.value)
             return site.chooser >= Chooser.MAXQ, surveyed(m)
         elif m.nodes[site.node].kind == Kind.MACHINE:
             stack.refuse(m, lane)
@@ -135,4 +154,9 @@ def _update(m: State, lane: int, future: Future, is_beyond: bool) -> None:
     m.lanes[lane].pending -= 1
     pending = m.pending[lane, m.lanes[lane].pending]
     parts, site = (pending.during, pending.completion, pending.beyond), m.sites[pending.site]
-    update(m, pending.entry, site, parts, pending.discount, future, pending.steps <= 1, is_beyond)
+    if site.chooser != Chooser.NETWORK:
+        is_one_step = pending.steps <= 1
+        update(m, pending.entry, site, parts, pending.discount, future, is_one_step, is_beyond)
+    elif pending.entry != NONE:
+        reward = pending.completion + pending.discount * (future.clean + future.beyond)
+        experience.emit(m, pending.entry, reward, 0.0, Outcome.INTERRUPTED.value, lane, NONE)

@@ -94,7 +94,7 @@ def _learn(
         experience.write_features(m, row, experience.END, lane, level, node.site, NOW)
         experience.write_mask(m, row, experience.END)
     if acted:
-        question = experience.question_row(m, lane, m.lanes[lane].top)
+        question = experience.question_row(m, lane, m.lanes[lane].top, node.site)
         experience.mark_chosen(m, row, question, outcome)
     experience.write_lesson(m, row, head, earned + pseudo, discount)
     m.run[0].emitted += is_new

@@ -5,7 +5,7 @@ value. The transition is kept as a *trail* of segments, one for each state that 
 through, so that all those states learn from it.
 """
 
-from hierarq.compiler.bytecode import OUTCOME_CELL, Chooser, Effect, Kind
+from hierarq.compiler.bytecode import NONE, OUTCOME_CELL, Chooser, Effect, Kind
 from hierarq.runtime.learning import experience
 from hierarq.runtime.learning.tables import row_of
 from hierarq.runtime.learning.values import Future, update
@@ -85,15 +85,9 @@ def finish_network(m: State, lane: int, depth: int, goes_on: bool) -> None:
     if frame.trail == 0:
         return
     segment = m.trails[lane, depth, 0]
-    question = experience.question_row(m, lane, depth)
-    row = experience.new_row(m, m.sites[frame.site].network, frame.alternative)
-    experience.mark_chosen(m, row, question, frame.outcome)
-    if goes_on:
-        experience.write_features(m, row, experience.END, lane, depth, frame.site, NOW)
-        experience.write_mask(m, row, experience.END)
-    reward, discount = segment.earned + segment.pseudo, segment.discount if goes_on else 0.0
-    experience.write_lesson(m, row, m.experience[question].head, reward, discount)
-    m.run[0].emitted += 1
+    question = experience.question_row(m, lane, depth, frame.site)
+    reward, level = segment.earned + segment.pseudo, depth if goes_on else NONE
+    experience.emit(m, question, reward, segment.discount, frame.outcome, lane, level)
     frame.trail = 0
 
 

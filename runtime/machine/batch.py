@@ -12,7 +12,8 @@ from hierarq.compiler.terms import fault_error
 from hierarq.grammar.diagnostics import SpecError
 from hierarq.runtime.learning.store import Tables, load_tables, with_room
 from hierarq.runtime.machine import state
-from hierarq.runtime.machine.state import Fault, State, Status
+from hierarq.runtime.machine.allocation import allocate
+from hierarq.runtime.machine.state import Fault, Status
 from hierarq.runtime.machine.step import NEEDS_ROOM, SOME_ASK, SOME_OVER, advance
 from hierarq.runtime.networks.interface import Learner, read_questions, read_transitions
 
@@ -45,7 +46,7 @@ class Machine:
         self.program = program
         self.networks = networks
         self.learning = learning
-        self.state = load_tables(_allocate(program, len(seeds), learning), tables)
+        self.state = load_tables(allocate(program, len(seeds), learning), tables)
         self.seed(seeds)
         self.status = self.state.lanes["status"]
         self._results = self.state.lanes[["steps", "episode_return", "ended_by_root"]]
@@ -120,63 +121,3 @@ class Machine:
         return fault_error(
             bytecode.faults[pc], (value.view(np.float64) if is_real else value).item()
         )
-
-
-def _allocate(program: Program, lanes: int, learning: bool) -> State:
-    code, networks, spaces = program.bytecode, program.networks, program.spaces
-    depth = int(code.header["depth"][0])
-    widest = int(code.sites["alternatives"].max(initial=1))
-    longest_key = depth * (code.frame_size + 1) + code.most_outputs + 1
-    inputs = [
-        cell.value
-        for each in program.spec.world.state.inputs.values()
-        for cell in (*each.values.flat, *([each.present] if each.present else []))
-    ]
-    # In one call a lane emits at most a row for each pupil, and one for each frame.
-    questions = lanes * depth if networks else 0
-    rows = 2 * questions + (lanes * (len(code.pupils) + 1) if networks else 0)
-
-    run = np.zeros(1, state.RUN)
-    run["no_action"] = spaces.action_low[0] - 1 if spaces.is_discrete else 0
-    run["first_emitted"] = questions
-    run["rows_margin"] = 2 * len(code.pupils) + 3 * depth + 1
-    run["keys_margin"] = run["rows_margin"] * (longest_key + 2)
-    run["entries_margin"] = run["rows_margin"] * widest
-
-    def widest_of(sizes: list[int]) -> int:
-        return max(sizes, default=0)
-
-    return State(
-        header=code.header,
-        code=code.code,
-        nodes=code.nodes,
-        sites=code.sites,
-        alternatives=code.alternatives,
-        pupils=code.pupils,
-        state_cells=code.state_cells,
-        input_cells=np.array(inputs, np.int64),
-        run=run,
-        lanes=np.zeros(lanes, state.LANE),
-        inputs=np.zeros((lanes, state.FIRST_INPUT + len(inputs)), np.int64),
-        actions=np.zeros((lanes, len(spaces.action_low)), np.int64),
-        memory=np.tile(code.memory, (lanes, 2, 1)),
-        frames=np.zeros((lanes, depth), state.FRAME),
-        locals=np.zeros((lanes, 2 * depth + 4, code.frame_size), np.int64),
-        tallies=np.zeros(len(code.nodes), state.TALLY),
-        outputs=np.zeros(code.most_outputs, np.int64),
-        key=np.zeros(longest_key, np.int64),
-        probes=np.zeros(depth, state.PROBE),
-        offers=np.zeros((depth, widest), state.OFFER),
-        slots=np.zeros(0, np.int64),
-        keys=np.zeros(0, np.int64),
-        entries=np.zeros(0, state.ENTRY),
-        links=np.zeros(0, state.LINK),
-        trails=np.zeros((lanes, depth, state.TRAIL_LENGTH * learning), state.SEGMENT),
-        pending=np.zeros((lanes, depth * (depth + 3) * learning), state.PENDING),
-        could_run=np.zeros((lanes, len(code.pupils)), np.int64),
-        experience=np.zeros(rows, state.EXPERIENCE),
-        features=np.zeros((rows, 2, widest_of([len(x.features) for x in networks])), np.float32),
-        masks=np.zeros((rows, 2, widest_of([x.alternatives for x in networks])), np.bool_),
-        controls=np.zeros((rows, len(spaces.action_low)), np.float32),
-        lessons=np.zeros((rows, 3, widest_of([len(x.goal_heads) for x in networks])), np.float32),
-    )

@@ -2,6 +2,7 @@
 
 from hierarq.compiler.bytecode import NONE, Chooser, Kind, Outcome
 from hierarq.runtime.learning import events, experience, exploration, machines
+from hierarq.runtime.learning.experience import END, START
 from hierarq.runtime.learning.values import worth
 from hierarq.runtime.machine import stack
 from hierarq.runtime.machine.jit import kernel
@@ -38,7 +39,7 @@ def choose(m: State, lane: int) -> int:
         _ask(m, lane)
         return NONE
     number = exploration.explore(m, lane) if learning else best(m, 0)
-    m.entries[m.probes[0].entry + number].stamp = m.lanes[lane].stamp
+    m.entries[m.probes[0].entry + number].stamp = _stamp(m, lane)
     if learning:
         events.chose(m, lane, number, m.probes[0].entry + number)
     return number
@@ -48,11 +49,12 @@ def choose(m: State, lane: int) -> int:
 def answer(m: State, lane: int) -> int:
     """The alternative that the network picked."""
     this = m.lanes[lane]
-    reply = m.experience[this.question]
+    reply, frame = m.experience[this.question], m.frames[lane, this.top]
+    number = reply.alternative - m.sites[frame.site].first_output
     if m.run[0].learning:
-        machines.finish(m, lane, this.top, this.top, worth(reply.value))
-        events.chose(m, lane, reply.alternative, NONE)
-    return int(reply.alternative)
+        machines.finish(m, lane, frame.scope, this.top, worth(reply.value))
+        events.chose(m, lane, number, this.question)
+    return int(number)
 
 
 @kernel
@@ -84,12 +86,12 @@ def poll(m: State, lane: int) -> None:
 def _ask(m: State, lane: int) -> None:
     this = m.lanes[lane]
     site = m.frames[lane, this.top].site
-    this.status, this.question = Status.ASKING, experience.question_row(m, lane, this.top)
+    this.status, this.question = Status.ASKING, _question(m, lane)
     this.fuel -= QUESTION_FUEL
-    row, side = this.question, experience.START
-    m.experience[row].network = m.sites[site].network
-    m.experience[row].head = experience.write_features(m, row, side, lane, this.top, site, NOW)
-    experience.write_mask(m, row, side)
+    row = this.question
+    m.experience[row].network, m.experience[row].stamp = m.sites[site].network, _stamp(m, lane)
+    m.experience[row].head = experience.write_features(m, row, START, lane, this.top, site, NOW)
+    experience.write_mask(m, row, START)
 
 
 @kernel
@@ -106,11 +108,26 @@ def _set_idlers_aside(m: State, lane: int) -> None:
 
 @kernel
 def _idled(m: State, lane: int, number: int) -> bool:
-    this = m.lanes[lane]
-    frame = m.frames[lane, this.top]
-    if m.sites[frame.site].chooser != Chooser.NETWORK:
-        return bool(m.entries[m.probes[0].entry + number].stamp == this.stamp)
-    if frame.choices == 1 or frame.chosen_at < frame.steps:
+    top, site = m.lanes[lane].top, m.probes[0].site
+    if m.sites[site].chooser != Chooser.NETWORK:
+        return bool(m.entries[m.probes[0].entry + number].stamp == _stamp(m, lane))
+    row = _question(m, lane)
+    asked, output = m.experience[row], m.sites[site].first_output + number
+    if asked.stamp != _stamp(m, lane):
         return False
-    asked = experience.question_row(m, lane, this.top)
-    return bool(number == frame.alternative or not m.masks[asked, experience.START, number])
+    is_repeat = asked.head == experience.write_features(m, row, END, lane, top, site, NOW)
+    for at in range(m.sites[site].first_input + m.run[0].outputs):
+        is_repeat &= m.features[row, START, at] == m.features[row, END, at]
+    return is_repeat and (output == asked.alternative or not m.masks[row, START, output])
+
+
+@kernel
+def _stamp(m: State, lane: int) -> int:
+    """A number for this site in this step."""
+    return int(m.lanes[lane].stamp * len(m.sites) + m.probes[0].site)
+
+
+@kernel
+def _question(m: State, lane: int) -> int:
+    frame = m.frames[lane, m.lanes[lane].top]
+    return experience.question_row(m, lane, frame.scope, frame.site)

@@ -84,11 +84,11 @@ LINK = records("row available is_beyond next", "discount")
 # A stretch of a task's or an option's transition. `weight` is the discount of its last step.
 SEGMENT = records("entry", "earned pseudo discount weight")
 
-# A machine's choice that still waits for its target.
+# A machine's choice that still waits for its target. For a network, `entry` is its question.
 PENDING = records("entry site depth scope part steps", "during completion beyond discount weight")
 
 # A row of experience for a network. `head` made the choice, on the call that is `stream`.
-EXPERIENCE = records("network stream head alternative greedy outcome", "value")
+EXPERIENCE = records("network stream head alternative greedy outcome stamp", "value")
 
 
 class State(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import DQNSettings
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
 from hierarq.runtime.networks.module import NetworkLearner, layers, masked, seeded
@@ -161,5 +161,5 @@ class DQN(NetworkLearner):
     def _possible_values(self) -> tuple[float, float]:
         """The bounds that the rewards seen so far put on any value."""
         per_step, at_end = self.extremes / self.unit
-        low, high = at_end + per_step / max(1 - self.plan.learner.gamma, 1e-9)
+        low, high = at_end + per_step / max(1 - self.plan.gamma, 1e-9)
         return low, high

@@ -7,9 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program
 from hierarq.runtime.learning.experience import APPLIES, DISCOUNT, END, REWARD, START
+from hierarq.runtime.machine.allocation import question_rows
 from hierarq.runtime.machine.state import State
 from hierarq.runtime.seeds import Purpose, seeds_for
 
@@ -92,9 +93,10 @@ def make_learners(program: Program, lanes: int, seed: int) -> list[Learner]:
     from hierarq.runtime.networks.dqn import DQN
     from hierarq.runtime.networks.ppo import PPO
 
-    depth = int(program.bytecode.header["depth"][0])
     controls = 0 if program.spaces.is_discrete else len(program.spaces.action_low)
-    run = Run(max(1, program.hierarchy.settings.steps), lanes, lanes * depth, controls)
+    run = Run(
+        max(1, program.hierarchy.settings.steps), lanes, question_rows(program, lanes), controls
+    )
     kinds: dict[str, Callable[[Network, Run, int], Learner]] = {"dqn": DQN, "ppo": PPO}
     seeds = seeds_for(Purpose.NETWORKS, seed, len(program.networks))
     return [

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.networks.encoder import Encoder
 from hierarq.runtime.networks.interface import Weights

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hierarq.compiler.bytecode import Outcome
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import PPOSettings
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
 from hierarq.runtime.networks.module import NetworkLearner, layers, masked, seeded

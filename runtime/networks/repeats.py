@@ -3,7 +3,7 @@
 import numpy as np
 
 from hierarq.compiler.bytecode import NONE, Outcome
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import DQNSettings
 from hierarq.runtime.networks.interface import Questions, Transitions
 

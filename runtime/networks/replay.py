@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hierarq.compiler.bytecode import NONE, Outcome
-from hierarq.compiler.learners import Network
+from hierarq.compiler.networks import Network
 from hierarq.compiler.types import Sort
 from hierarq.runtime.networks.encoder import waved
 from hierarq.runtime.networks.interface import Transitions
