@@ -1,4 +1,4 @@
-"""How the machine's functions are compiled, cached and given their state."""
+"""How the machine's functions are compiled and cached."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,23 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import cgutils, types
-from numba.core.typing.templates import AttributeTemplate
-from numba.extending import (
-    infer_getattr,
-    intrinsic,
-    lower_getattr_generic,
-    models,
-    register_model,
-)
+from numba.core import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from platformdirs import user_cache_path
 
 from hierarq.compiler import arithmetic, bytecode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The machine allocates nothing, so it can do without reference counts, which would double its
-# run time and its compile time.
+# The machine allocates nothing, so it can do without reference counts, which cost time both
+# to run and to compile.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -41,9 +35,33 @@ def is_cached() -> bool:
     return any(_cache_folder().rglob("*advance*.nbc"))
 
 
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into an entry point, which optimises all of it together.
+
+    numba would optimise and assemble each function again with every caller, doubling the wait.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._for_linking = self._final_module.clone()
+        pairs = zip(self._for_linking.functions, self._final_module.functions, strict=True)
+        for linked, own in pairs:
+            if not own.is_declaration:
+                linked.linkage, own.linkage = "linkonce_odr", "available_externally"
+
+    def _get_module_for_linking(self) -> Any:
+        return self._for_linking
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def kernel(function: Function) -> Function:
     """Compiles a function that only other compiled functions call."""
-    dispatcher = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    options = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
+    dispatcher = numba.njit(function, **options)
     specialise = dispatcher.get_call_template
 
     def widened(argument: Any) -> Any:
@@ -62,46 +80,3 @@ def entry_point(function: Function) -> Function:
         return numba.njit(function, cache=True, **_OPTIONS)  # type: ignore[no-any-return]
     finally:
         numba.config.CACHE_DIR = usual
-
-
-class Reference(types.Type):  # type: ignore[misc]
-    """The address of a named tuple. numba would copy all its arrays' headers at every call."""
-
-    def __init__(self, target: Any) -> None:
-        self.target = target
-        super().__init__(f"Reference({target})")
-
-    @property
-    def mangling_args(self) -> tuple[str, tuple[()]]:
-        return f"Reference{hashlib.sha256(self.name.encode()).hexdigest()[:16]}", ()
-
-
-@register_model(Reference)
-class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, reference: Reference) -> None:
-        pointer = manager.lookup(reference.target).get_value_type().as_pointer()
-        super().__init__(manager, reference, pointer)
-
-
-@infer_getattr
-class _ReferenceFields(AttributeTemplate):  # type: ignore[misc]
-    key = Reference
-
-    def generic_resolve(self, reference: Reference, name: str) -> Any:
-        return reference.target[reference.target.fields.index(name)]
-
-
-@lower_getattr_generic(Reference)  # type: ignore[untyped-decorator]
-def _load_field(_: Any, builder: Any, reference: Reference, address: Any, name: str) -> Any:
-    index = reference.target.fields.index(name)
-    return builder.load(cgutils.gep_inbounds(builder, address, 0, index))
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def by_reference(typing_context: Any, target: Any) -> Any:  # noqa: ARG001
-    """A view of a named tuple that lasts until the calling function returns."""
-
-    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once_value(builder, arguments[0])
-
-    return Reference(target)(target), generate

@@ -6,7 +6,8 @@ from hierarq.runtime.learning.relabel import teach_pupils
 from hierarq.runtime.learning.tables import has_room
 from hierarq.runtime.machine import choices, stack
 from hierarq.runtime.machine.evaluate import compute
-from hierarq.runtime.machine.jit import by_reference, entry_point, kernel
+from hierarq.runtime.machine.jit import entry_point, kernel
+from hierarq.runtime.machine.references import by_reference
 from hierarq.runtime.machine.state import NOW, Part, State, Status
 
 # What `advance` reports, as bits.
