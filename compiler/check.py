@@ -68,9 +68,7 @@ def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
     if parameters := hierarchy.nodes[ROOT].parameters:
         raise SpecError(parameters[0].span, "`Root` takes no parameters", "use a `const`")
 
-    written = hierarchy.objective
-    place = hierarchy.nodes[ROOT].name.span
-    reward = written.value if written else syntax.Name(place, "env_reward")
+    reward = hierarchy.objective
     objective = operators.finite(reward.span, world.scope.scalar(reward), "the reward")
     calls = Calls(world, {name: _signature(node, world) for name, node in hierarchy.nodes.items()})
     nodes = {name: _node(node, calls) for name, node in hierarchy.nodes.items()}
@@ -81,6 +79,8 @@ def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
 
 def without_parameters(clause: Term) -> Term:
     """An ancestor's `fail` or `until`, as far as it can be judged without the ancestor's frame."""
+    if clause.form is Form.IF and clause.arguments[1] is terms.TRUE:  # An `or`.
+        return terms.either(*map(without_parameters, clause.arguments[::2]))
     return terms.FALSE if terms.reads([clause], Form.LOCAL) else clause
 
 
@@ -199,7 +199,7 @@ def _practice(practice: syntax.Practice, calls: Calls, checked: CheckedSpec) -> 
         remedy = "what a machine learns depends on its callers"
         raise SpecError(span, "only a task or an option can practise by itself", remedy)
     choose = syntax.Choose(span, (syntax.Alternative(span, practice.call, (), None),))
-    name = syntax.Name(span, f"practice {span.text}")
+    name = syntax.Name(span, f"practice {span.text} on line {span.line}")
     loop = syntax.While(span, None, (choose,))
     node = _node(
         syntax.Node(span, "machine", name, sees=syntax.Sees(span, ()), body=(loop,)), calls

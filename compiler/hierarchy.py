@@ -45,7 +45,7 @@ class Hierarchy:
         self.factory = factory  # The user's own way to make the environment.
         self.spec = spec
         self.is_flat = is_flat
-        self.overrides = dict(overrides or {})
+        self.overrides = {k: settings.plain(k, v) for k, v in (overrides or {}).items()}
         self._overrides_by_owner: dict[str, dict[str, Given]] = {}
         for key, value in self.overrides.items():
             owner, _, name = key.rpartition(".")
@@ -67,7 +67,9 @@ class Hierarchy:
         if env := only(spec.all(syntax.Env), "env"):
             self.env = self._construction(env.id.value, env.id, env)
             self.env.arguments.update({k: v.value for k, v in self._set_for("env").items()})
-        self.objective = only(spec.all(syntax.Objective), "reward")
+        written = only(spec.all(syntax.Objective), "reward")
+        by_default = syntax.Name(self.nodes[ROOT].name.span, "env_reward")
+        self.objective = written.value if written else by_default
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Hierarchy:
         """A copy with settings replaced. Keys are `name`, `Node.name` or `env.name`."""
@@ -76,8 +78,7 @@ class Hierarchy:
     def flat(self) -> Hierarchy:
         """The same problem with no hierarchy: one option that learns the objective."""
         span = self.nodes[ROOT].name.span
-        reward = self.objective.value if self.objective else syntax.Name(span, "env_reward")
-        root = syntax.Node(span, "option", syntax.Name(span, ROOT), reward=reward)
+        root = syntax.Node(span, "option", syntax.Name(span, ROOT), reward=self.objective)
         kept = (
             each
             for each in self.spec.declarations

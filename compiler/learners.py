@@ -96,11 +96,8 @@ def _learner_name(spec: CheckedSpec, node: Node) -> str:
         name = "ppo"
     else:
         held = [x for site in node.choices for x in site.live_before]
-        held += [
-            x
-            for caller, site in spec.waiting_under(node)
-            for x in caller.arguments + site.live_after
-        ]
+        for caller, site in spec.waiting_under(node):
+            held += caller.arguments + site.live_after
         is_small = states <= SMALL_TABLE and not any(each.type.is_real for each in held)
         name = "table" if is_small else "dqn"
 

@@ -1,5 +1,6 @@
 """The settings of a run and of each learner: their names, defaults and limits."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from math import inf, isfinite
@@ -50,7 +51,7 @@ def _layers(*default: int) -> Any:
     return _setting(
         default,
         "a list of layer widths, such as [64, 64]",
-        lambda x: isinstance(x, list | tuple) and all(_is_count(width, 1) for width in x),
+        lambda x: isinstance(x, list) and all(_is_count(width, 1) for width in x),
     )
 
 
@@ -125,6 +126,14 @@ LEARNERS: dict[str, type[LearnerSettings]] = {
 Settings = TypeVar("Settings", bound=TrainSettings | LearnerSettings)
 
 
+def plain(name: str, value: Any) -> Any:
+    """A value as a run will store it, so that one that cannot be stored is refused at the start."""
+    try:
+        return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+    except (AttributeError, TypeError, ValueError):
+        raise HierarqError(f"`{name}` must be made of numbers, text, lists and dicts") from None
+
+
 def names(*kinds: type[TrainSettings | LearnerSettings]) -> list[str]:
     return list(dict.fromkeys(each.name for kind in kinds for each in fields(kind)))
 
@@ -145,7 +154,7 @@ def build(kind: type[Settings], given: Mapping[str, Given]) -> Settings:
             value, expected = setting.value, each.metadata["expected"]
             if not each.metadata["accepts"](value):
                 raise setting.error(f"`{each.name}` must be {expected}, not {value!r}")
-            if isinstance(value, list | tuple):
+            if isinstance(value, list):
                 value = tuple(map(int, value))
             values[each.name] = int(value) if expected.startswith("a whole") else value
     return kind(**values)

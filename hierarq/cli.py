@@ -31,7 +31,7 @@ Overrides = Annotated[
 
 @app.command()
 def check(spec: Spec, flat: Flat = False, overrides: Overrides = None) -> None:
-    """Check a spec against its environment, and show what would be learned."""
+    """Check a spec, and show what each node would learn from."""
     from hierarq import display
     from hierarq.runtime.environments.describing import compile_for
     from hierarq.runtime.environments.making import recipe_for

@@ -14,8 +14,7 @@ from rich.console import Console
 if TYPE_CHECKING:
     from hierarq.compiler.program import Program
     from hierarq.runtime.evaluation import Evaluation
-    from hierarq.runtime.statistics import NodeStatistics
-    from hierarq.runtime.training import Progress
+    from hierarq.runtime.metrics import NodeStatistics, Progress
 
 LOG_INTERVAL = 10.0  # seconds between lines of progress, where there is no terminal to redraw
 

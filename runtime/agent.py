@@ -17,8 +17,9 @@ from hierarq.runtime.environments.making import EnvFactory, recipe_for
 from hierarq.runtime.evaluation import Evaluation
 from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import Status
+from hierarq.runtime.metrics import Metrics
 from hierarq.runtime.seeds import Purpose, seeds_for
-from hierarq.runtime.training import Learned, Metrics
+from hierarq.runtime.training import Learned
 
 
 class Agent:

@@ -10,9 +10,9 @@ from hierarq.runtime.environments.connecting import connect
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.batch import Episode, Machine
 from hierarq.runtime.machine.state import TERMINATED, TRUNCATED, Status
+from hierarq.runtime.metrics import NodeStatistics, node_statistics
 from hierarq.runtime.networks.interface import one_thread
 from hierarq.runtime.seeds import Purpose, seeds_for
-from hierarq.runtime.statistics import NodeStatistics, node_statistics
 from hierarq.runtime.training import Learned
 
 LANES = 8

@@ -18,9 +18,9 @@ from hierarq.compiler.program import Program, compile_program
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.grammar.parser import parse_file
+from hierarq.runtime.metrics import Metrics, NodeStatistics, Progress
 from hierarq.runtime.networks.interface import make_learners
-from hierarq.runtime.statistics import NodeStatistics
-from hierarq.runtime.training import Learned, Metrics, Progress, lanes_for
+from hierarq.runtime.training import Learned, lanes_for
 
 FORMAT = 1
 SPEC, RUN, METRICS, LEARNED = "spec.hq", "run.json", "metrics.json", "learned.safetensors"

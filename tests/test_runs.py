@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib.resources import files
 
+import numpy as np
 import pytest
 from worlds import corridor, play, train
 
@@ -60,6 +61,14 @@ def test_a_run_is_never_overwritten(run):
     with pytest.raises(HierarqError, match="already exists"):
         train("option Root:\n  until obs == 1", WORLD, 10, out=run)
     assert {each: each.read_bytes() for each in run.iterdir()} == before
+
+
+def test_settings_may_come_from_numpy_and_must_be_storable(tmp_path):
+    spec = "option Root:\n  reward 1"
+    train(spec, WORLD, np.int64(10), np.int32(2), exploration=np.float32(0.5), out=tmp_path)
+    assert Agent.load(tmp_path).hierarchy.settings.seed == 2
+    with pytest.raises(HierarqError, match="must be made of"):
+        train(spec, WORLD, 10, settings={"env.thing": object()})
 
 
 def test_a_run_that_fails_leaves_no_folder(tmp_path):

@@ -243,7 +243,9 @@ def test_relabelling_respects_an_ancestors_fail():
     spec = """
         actions: walk, jump
         machine Root:
-            fail obs == 1
+            do Errand(9)
+        machine Errand(far: 0..9):
+            fail obs == far or obs == 1
             loop: choose walk, jump, Reach if obs == 2
         option Reach:
             until obs == 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hierarq.compiler.bytecode import RANDOM_CELL, Op
+from hierarq.compiler.checked import Node
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.program import Program
 from hierarq.compiler.terms import fault_error
@@ -52,14 +53,14 @@ class Machine:
         self._results = self.state.lanes[["steps", "episode_return", "ended_by_root"]]
         self._run = self.state.run[0]
         self._run["learning"], self._run["polling"] = learning, polling
-        self.start_at(program.bytecode.node_names.index(ROOT))
+        self.start_at(program.spec.nodes[ROOT])
 
     def seed(self, seeds: Sequence[int]) -> None:
         self.state.memory[:, state.NOW, RANDOM_CELL] = seeds
 
-    def start_at(self, root: int) -> None:
-        """New episodes start at node number `root`."""
-        self._run["root"] = root
+    def start_at(self, root: Node) -> None:
+        """New episodes start at this node."""
+        self._run["root"] = self.program.bytecode.node_names.index(root.name)
 
     def advance(self) -> list[Episode]:
         """Runs every lane to its next action. Gives the episodes that ended instead."""
