@@ -16,6 +16,7 @@ import psutil
 
 # The episodes to play, and the return that counts as a success.
 TARGETS = {"montezuma": (50, 400), "antmaze": (100, 1)}
+MAX_STEPS = "3000"  # A flat agent may stand still for as long as Atari lets it.
 HIERARQ = [sys.executable, "-m", "hierarq"]
 
 
@@ -53,7 +54,7 @@ def main() -> None:
             train = [*HIERARQ, "train", spec, "--out", run, "--seed", str(seed), *for_train]
             seconds, gigabytes = run_watched(train)
             evaluate = [*HIERARQ, "eval", run, "--episodes", str(episodes), "--json"]
-            result = json.loads(subprocess.check_output(evaluate))
+            result = json.loads(subprocess.check_output([*evaluate, "--max-steps", MAX_STEPS]))
         successes = sum(each >= success for each in result["returns"])
         print(
             f"seed {seed}: {successes} of {episodes} episodes succeed, "

@@ -4,6 +4,7 @@ python benchmarks/taxi.py
 """
 
 from importlib.resources import files
+from itertools import product
 from statistics import fmean
 from typing import Any
 
@@ -29,18 +30,18 @@ def main() -> None:
     learners = {"hierarchy": False, "flat": True}
 
     print(f"taxi_maxq.hq, from all 300 start states. The optimum is {optimum(False):.2f}.")
-    for name, flat in learners.items():
-        lost = [shortfalls(each, False) for each in agents("taxi_maxq.hq", 20_000, flat=flat)]
-        show(f"{name}, 20,000 steps", [optimum(False) - each.mean() for each in lost])
+    for steps, (name, flat) in product((2_000, 20_000), learners.items()):
+        lost = [shortfalls(each, False) for each in agents("taxi_maxq.hq", steps, flat=flat)]
+        show(f"{name}, {steps:,} steps", [optimum(False) - each.mean() for each in lost])
         print(f"  {'':<28} optimal from every start on {sum(x.max() < 1e-9 for x in lost)} seeds")
 
     print("taxi_maxq.hq with rain and a fickle passenger, on 5,000 episodes.")
-    for name, flat in learners.items():
-        for steps in (19_000, 1_000_000):
-            trained = agents("taxi_maxq.hq", steps, flat=flat, settings=FICKLE)
-            # A lost taxi drives for 200 steps, so fewer episodes tell enough.
-            episodes = 500 if flat and steps < 100_000 else 5_000
-            show(f"{name}, {steps:,} steps", [x.evaluate(episodes).mean_return for x in trained])
+    for name, steps in (("hierarchy", 19_000), ("flat", 19_000), ("hierarchy", 1_000_000)):
+        trained = agents("taxi_maxq.hq", steps, flat=learners[name], settings=FICKLE)
+        show(f"{name}, {steps:,} steps", [each.evaluate(5_000).mean_return for each in trained])
+        if (name, steps) == ("hierarchy", 19_000):
+            polled = [each.evaluate(5_000, polling=True).mean_return for each in trained]
+            show("the same, polling", polled)
 
     print(f"taxi_ham.hq, 10 times from each start state. The optimum is {optimum(True):.2f}.")
     for name, flat in learners.items():

@@ -89,7 +89,7 @@ def evaluate(
             seed=seed,
             polling=polling,
             max_steps=max_steps,
-            observer=lambda n: update(n, ""),
+            observer=lambda done, steps: update(done, f"{steps:,} steps"),
         )
     if as_json:
         print(json.dumps(asdict(result)))

@@ -87,9 +87,9 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int, s
 
         def log(done: int, note: str) -> None:
             nonlocal logged
-            if monotonic() - logged > LOG_INTERVAL or (done == total and note):
+            if monotonic() - logged > LOG_INTERVAL or done == total:
                 logged = monotonic()
-                print(f"{title}: {done:,}/{total:,} {unit}  {note}".rstrip(), file=sys.stderr)
+                print(f"{title}: {done:,}/{total:,} {unit}  {note}", file=sys.stderr)
 
         yield log
         return

@@ -95,9 +95,9 @@ class Agent:
         polling: bool = False,
         max_steps: int = evaluation.MAX_STEPS,
         env: EnvFactory | None = None,
-        observer: Callable[[int], None] | None = None,
+        observer: Callable[[int, int], None] | None = None,
     ) -> Evaluation:
-        """Scores fresh episodes on the objective. `observer` is told how many are done."""
+        """Scores fresh episodes on the objective. `observer` gets the episodes and steps done."""
         if min(episodes, max_steps) < 1 or seed < 0:
             raise HierarqError("`episodes` and `max_steps` must be 1 or more, and `seed` 0 or more")
         if self._own_env and not (env or self._env):

@@ -42,7 +42,7 @@ def evaluate(
     seed: int,
     polling: bool,
     max_steps: int,
-    observer: Callable[[int], None] | None,
+    observer: Callable[[int, int], None] | None,
 ) -> Evaluation:
     lanes = min(LANES, episodes)
     machine_seeds = seeds_for(Purpose.EVALUATION_MACHINE, seed, lanes)
@@ -51,12 +51,12 @@ def evaluate(
     # Each lane plays a fixed number, since taking the first to finish would favour short ones.
     remaining = [len(range(lane, episodes, lanes)) for lane in range(lanes)]
     played: list[Episode] = []
-    cut_off = 0
+    cut_off = steps = 0
     env_seeds = seeds_for(Purpose.EVALUATION_ENVIRONMENTS, seed, lanes)
     simulators = connect(program, make, m, env_seeds, episodes * TYPICAL_EPISODE)
     with closing(simulators), one_thread(learned.networks):
         while any(remaining):
-            simulators.start(machine.status.tolist())
+            simulators.start(statuses := machine.status.tolist())
             simulators.finish()
             if m.lanes["steps"].max() + 1 >= max_steps:
                 late = (m.lanes["steps"] + 1 >= max_steps) & (machine.status == Status.ACTING)
@@ -67,8 +67,9 @@ def evaluate(
                 remaining[episode.lane] -= 1
                 if not remaining[episode.lane]:
                     machine.status[episode.lane] = Status.IDLE
-                if observer:
-                    observer(len(played))
+            steps += statuses.count(int(Status.ACTING))
+            if observer:
+                observer(len(played), steps)
     returns = [episode.reward for episode in played]
     return Evaluation(
         mean_return=fmean(returns),
