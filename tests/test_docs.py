@@ -19,9 +19,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(hq|python|console)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-def run_session(session):
+def run_transcript(transcript):
     """Each `$` line must print what follows it. `...` stands for any text."""
-    for exchange in session.split("$ ")[1:]:
+    for exchange in transcript.split("$ ")[1:]:
         command, _, shown = exchange.partition("\n")
         printed = subprocess.check_output([sys.executable, "-m", *shlex.split(command)], text=True)
         pattern = ".*".join(map(re.escape, shown.strip().split("...")))
@@ -44,7 +44,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif language == "python":
             exec(text, {})
         else:
-            run_session(text)
+            run_transcript(text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
