@@ -67,7 +67,7 @@ class Calls:
                     admissible = terms.both(admissible, domain.contains(span, value))
             elif domain.type.is_finite:
                 _limit(span, domain.type.count)
-                options += [domain.members] * parameter.values.size
+                options += [terms.members(domain.type)] * parameter.values.size
             else:
                 message = f"`?` needs a finite domain, but `{parameter.name}` is `{domain.text}`"
                 raise SpecError(span, message, "list the values to choose from, with `for`")

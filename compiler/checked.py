@@ -129,6 +129,10 @@ class Node:
     def features(self) -> list[Term]:
         return self.seen + self.seen_arguments
 
+    def kept_at(self, site: Site) -> list[Term]:
+        """What its frame still needs while it waits at a site."""
+        return self.arguments + site.live_after
+
     @property
     def sites(self) -> list[Site]:
         return [step for step in self.body if isinstance(step, Site)]

@@ -19,11 +19,6 @@ class Domain:
     type: Type
     text: str
 
-    @property
-    def members(self) -> list[Term]:
-        type = self.type
-        return [constant(each, type) for each in range(int(type.low), int(type.high) + 1)]
-
     def convert(self, span: Span, value: Term) -> Term:
         """`value` as an integer or a real, whichever the domain holds."""
         operators.same_enum(span, self.type, value.type)

@@ -1,6 +1,5 @@
 """Picks a learner for each node that chooses."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -15,8 +14,8 @@ from hierarq.compiler.settings import (
     PPOSettings,
     TableSettings,
 )
-from hierarq.compiler.terms import Term, constant
-from hierarq.compiler.types import Type, combinations
+from hierarq.compiler.terms import Term, members
+from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import SpecError, listing, suggest
 
 SMALL_TABLE = 250_000  # states
@@ -68,7 +67,7 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
 
     instances = []
     if combinations(each.type for each in node.arguments) <= MAX_INSTANCES:
-        instances = list(product(*(_members(each.type) for each in node.arguments)))
+        instances = list(product(*(members(each.type) for each in node.arguments)))
     relabelled = (
         not isinstance(chosen, PPOSettings)
         and chosen.relabel
@@ -79,10 +78,6 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
     )
     gamma = spec.hierarchy.settings.gamma if chosen.gamma is None else chosen.gamma
     return Learner(name, chosen, chooser, gamma, instances, relabelled)
-
-
-def _members(type: Type) -> Iterable[Term]:
-    return (constant(value) for value in range(int(type.low), int(type.high) + 1))
 
 
 def _learner_name(spec: CheckedSpec, node: Node) -> str:
@@ -97,7 +92,7 @@ def _learner_name(spec: CheckedSpec, node: Node) -> str:
     else:
         held = [x for site in node.choices for x in site.live_before]
         for caller, site in spec.waiting_under(node):
-            held += caller.arguments + site.live_after
+            held += caller.kept_at(site)
         is_small = states <= SMALL_TABLE and not any(each.type.is_real for each in held)
         name = "table" if is_small else "dqn"
 

@@ -199,7 +199,7 @@ class _Lowering:
             "chooser": chooser,
             "network": self.networks.number_of.get(node.name, NONE),
             "features": self._features(node, site, learner),
-            "context": self.emitter.routine(FALSE, [*node.arguments, *site.live_after]),
+            "context": self.emitter.routine(FALSE, node.kept_at(site)),
             "first_input": reading.first_input,
             "first_output": reading.first_output,
             "slot": slot.first_input if slot else NONE,

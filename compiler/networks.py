@@ -64,7 +64,7 @@ class Networks:
 
     def _add_slot(self, caller: Node, site: Site) -> None:
         if site not in self.slots:
-            kept = [*caller.arguments, *site.live_after]
+            kept = caller.kept_at(site)
             self.slots[site] = Reading(_finite(caller, [TRUE, *kept]), len(self._slot_types))
             self._slot_types += [BOOL, *(each.type for each in kept)]
 

@@ -69,6 +69,11 @@ TRUE = constant(True)
 FALSE = constant(False)
 
 
+def members(type: Type) -> list[Term]:
+    """Every value of a finite type."""
+    return [constant(each, type) for each in range(int(type.low), int(type.high) + 1)]
+
+
 def operation(op: Op, type: Type, *arguments: Term, fault: Diagnostic | None = None) -> Term:
     if all(argument.is_constant for argument in arguments):
         value, defined = _compute(op, arguments[0].value, arguments[-1].value)

@@ -74,7 +74,7 @@ def train(
 
 def _checked(hierarchy: Hierarchy) -> Hierarchy:
     if hierarchy.factory or hierarchy.env:
-        program = compile_for(hierarchy, recipe_for(hierarchy))
+        program = compile_for(hierarchy, recipe_for(hierarchy, hierarchy.factory))
         for name, learner in program.learners.items():
             hierarchy.graph.nodes[name]["learner"] = learner.name
     return hierarchy

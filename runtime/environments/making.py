@@ -72,7 +72,6 @@ class _RamInInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def recipe_for(hierarchy: Hierarchy, factory: EnvFactory | None = None) -> Recipe:
-    factory = hierarchy.factory if factory is None else factory
     if factory is not None:
         if not callable(factory):
             raise HierarqError("`env` must be a function that makes a new environment at each call")

@@ -58,10 +58,9 @@ class DQN(NetworkLearner):
     """The trained agent acts by a slow average of the weights, which is far steadier."""
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
-        super().__init__(plan, seed)
+        super().__init__(plan, run, seed)
         assert isinstance(plan.learner.settings, DQNSettings)
         self.settings = settings = plan.learner.settings
-        self.run = run
         heads = len(plan.goal_heads)
         with seeded(seed):
             self.online = Duelling(

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from hierarq.compiler.networks import Network
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.networks.encoder import Encoder
-from hierarq.runtime.networks.interface import Weights
+from hierarq.runtime.networks.interface import Run, Weights
 
 UNAVAILABLE = -1e9
 
@@ -19,8 +19,8 @@ UNAVAILABLE = -1e9
 class NetworkLearner:
     """Holds a `model` of everything that is saved. Subclasses add their networks to it."""
 
-    def __init__(self, plan: Network, seed: int) -> None:
-        self.plan = plan
+    def __init__(self, plan: Network, run: Run, seed: int) -> None:
+        self.plan, self.run = plan, run
         self.random = np.random.default_rng(seed)
         self.encoder = Encoder(plan.features)
         self.model = nn.ModuleDict({"encoder": self.encoder})

@@ -36,10 +36,9 @@ def clipped_objective(log_ratios: Tensor, advantages: Tensor, clip_range: float)
 
 class PPO(NetworkLearner):
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
-        super().__init__(plan, seed)
+        super().__init__(plan, run, seed)
         assert isinstance(plan.learner.settings, PPOSettings)
         self.settings = settings = plan.learner.settings
-        self.run = run
         controls = run.controls if plan.is_continuous else 0
         sizes = [self.encoder.size, *settings.net_arch]
         with seeded(seed):
