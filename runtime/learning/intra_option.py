@@ -1,4 +1,4 @@
-"""Intra-option Q-learning (Sutton, Precup and Singh, 1999).
+"""Intra-option Q-learning.
 
 After each step, a frame updates every alternative that would have taken the same action.
 """

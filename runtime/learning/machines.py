@@ -1,7 +1,7 @@
 """The transitions of machines, which run on past the machine's return to the end of its scope.
 
-HAMQ (Parr and Russell, 1998) learns from one choice to the very next. ALisp (Andre and Russell,
-2002) waits for the frame's own next choice, and splits the reward on the way into three parts.
+HAMQ learns from one choice to the very next. ALisp waits for the frame's own next choice, and
+splits the reward on the way into three parts.
 """
 
 from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome

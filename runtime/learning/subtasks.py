@@ -1,6 +1,6 @@
 """The transitions of tasks and options: from one choice to the next, or to the node's end.
 
-With tables this is MAXQ-Q (Dietterich, 2000), or SMDP Q-learning where no child supplies its own
+With tables this is MAXQ-Q, or SMDP Q-learning where no child supplies its own
 value. The transition is kept as a *trail* of segments, one for each state that the child passed
 through, so that all those states learn from it.
 """

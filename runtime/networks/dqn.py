@@ -22,13 +22,13 @@ UPDATES_PER_RUN = 30_000  # Sets how often to update, where the settings do not.
 def double_q_targets(
     rewards: Tensor, discounts: Tensor, next_online: Tensor, next_target: Tensor
 ) -> Tensor:
-    """One network picks the next alternative and the other values it (van Hasselt et al., 2016)."""
+    """One network picks the next alternative and the other values it."""
     picked = next_online.argmax(dim=-1, keepdim=True)
     return rewards + discounts * next_target.gather(-1, picked)[..., 0]
 
 
 class Duelling(nn.Module):
-    """Gives values as [row, head, alternative] (Wang et al., 2016)."""
+    """Gives values as [row, head, alternative]."""
 
     def __init__(self, sizes: list[int], heads: int, alternatives: int) -> None:
         super().__init__()

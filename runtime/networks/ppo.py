@@ -1,4 +1,4 @@
-"""PPO (Schulman et al., 2017) over semi-Markov transitions, for discrete and continuous actions."""
+"""PPO over semi-Markov transitions, for discrete and continuous actions."""
 
 from dataclasses import fields
 from functools import cached_property
@@ -115,7 +115,7 @@ class PPO(NetworkLearner):
         return torch.from_numpy(gains), torch.from_numpy(returns / self.return_scale)
 
     def _rescale(self, typical_return: float) -> None:
-        """Changes the critic's units but not its predictions (van Hasselt et al., 2016)."""
+        """Changes the critic's units but not its predictions."""
         self.updates += 1
         rate = max(0.1, 1 / self.updates)
         scale = max(1e-3, self.return_scale + rate * (typical_return - self.return_scale))

@@ -1,4 +1,4 @@
-"""Exploration that holds a random alternative for a while (Dabney et al., 2021)."""
+"""Exploration that holds a random alternative for a while."""
 
 import numpy as np
 
