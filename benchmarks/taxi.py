@@ -8,7 +8,7 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from taxi_optimum import optimum, shortfalls
+from optimum import Optimum
 
 import hierarq
 
@@ -28,11 +28,12 @@ def show(title: str, scores: list[float]) -> None:
 
 def main() -> None:
     learners = {"hierarchy": False, "flat": True}
+    dry, rainy = Optimum("Taxi-v4"), Optimum("Taxi-v4", is_rainy=True)
 
-    print(f"taxi_maxq.hq, from all 300 start states. The optimum is {optimum(False):.2f}.")
+    print(f"taxi_maxq.hq, from all 300 start states. The optimum is {dry.mean:.2f}.")
     for steps, (name, flat) in product((2_000, 20_000), learners.items()):
-        lost = [shortfalls(each, False) for each in agents("taxi_maxq.hq", steps, flat=flat)]
-        show(f"{name}, {steps:,} steps", [optimum(False) - each.mean() for each in lost])
+        lost = [dry.shortfalls(each) for each in agents("taxi_maxq.hq", steps, flat=flat)]
+        show(f"{name}, {steps:,} steps", [dry.mean - each.mean() for each in lost])
         print(f"  {'':<28} optimal from every start on {sum(x.max() < 1e-9 for x in lost)} seeds")
 
     print("taxi_maxq.hq with rain and a fickle passenger, on 5,000 episodes.")
@@ -43,10 +44,10 @@ def main() -> None:
             polled = [each.evaluate(5_000, polling=True).mean_return for each in trained]
             show("the same, polling", polled)
 
-    print(f"taxi_ham.hq, 10 times from each start state. The optimum is {optimum(True):.2f}.")
+    print(f"taxi_ham.hq, 10 times from each start state. The optimum is {rainy.mean:.2f}.")
     for name, flat in learners.items():
-        lost = [shortfalls(each, True, 10) for each in agents("taxi_ham.hq", 100_000, flat=flat)]
-        show(f"{name}, 100,000 steps", [optimum(True) - each.mean() for each in lost])
+        lost = [rainy.shortfalls(each, 10) for each in agents("taxi_ham.hq", 100_000, flat=flat)]
+        show(f"{name}, 100,000 steps", [rainy.mean - each.mean() for each in lost])
 
 
 if __name__ == "__main__":

@@ -3,9 +3,11 @@
 from importlib.resources import files
 
 import pytest
-from taxi_optimum import optimum, shortfalls
+from optimum import Optimum
 
 import hierarq
+
+DRY, RAINY = Optimum("Taxi-v4"), Optimum("Taxi-v4", is_rainy=True)
 
 
 def trained(name, steps, **options):
@@ -14,17 +16,17 @@ def trained(name, steps, **options):
 
 
 def test_value_iteration_finds_the_known_optima():
-    assert (optimum(False), optimum(True)) == pytest.approx((7.93, 3.95), abs=0.005)
+    assert (DRY.mean, RAINY.mean) == pytest.approx((7.93, 3.95), abs=0.005)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_maxq_drives_optimally_from_every_start(seed):
-    assert shortfalls(trained("taxi_maxq", 20_000, seed=seed), is_rainy=False).max() == 0
+    assert DRY.shortfalls(trained("taxi_maxq", 20_000, seed=seed)).max() == 0
 
 
 @pytest.mark.parametrize("method", ["hamq", "alisp"])
 def test_the_machine_comes_close_to_the_optimum_in_the_rain(method):
-    assert shortfalls(trained("taxi_ham", 100_000, method=method), is_rainy=True).mean() < 0.1
+    assert RAINY.shortfalls(trained("taxi_ham", 100_000, method=method)).mean() < 0.1
 
 
 def test_atari_trains_all_its_options_in_one_network():
