@@ -29,7 +29,7 @@ FOUR_ROOMS = """
 Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminated
 
 
-class Grid(gymnasium.Env[int, int]):
+class Grid(gymnasium.Env[Any, Any]):
     """A walk from a random cell to the goal, at -1 a step. A state is `row * width + column`.
 
     With probability `slip`, a move goes one of the other three ways.
