@@ -130,9 +130,10 @@ def records(integers: str, reals: str = "") -> np.dtype[np.void]:
 INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "target", "left", "right")])
 
 # `start` and `ending` are routines that give an Outcome. The `shared_` ones add the clauses of the
-# ancestors that every call has. `site` is the one choice of a task or an option.
+# ancestors that every call has. `achieved` outputs the arguments with each goal replaced by what
+# the state achieves, and gives whether they fit. `site` is the one choice of a task or an option.
 NODE = records(
-    "kind entry arity start ending shared_start shared_ending reward"
+    "kind entry arity start ending shared_start shared_ending reward achieved"
     " step_limit choice_limit site recursive",
     "gamma",
 )
@@ -142,13 +143,14 @@ NODE = records(
 # four place it in a network's inputs and outputs; see `hierarq.compiler.networks`.
 SITE = records(
     "node pc first_alternative alternatives chooser network features context resume rescue"
-    " relabelled all_states first_input first_output slot slot_features",
+    " relabelled frozen all_states first_input first_output slot slot_features",
     "learning_rate exploration",
 )
 
 # `prepare` gives whether the guard holds and the arguments lie in their domains. A `decomposed`
-# child supplies its own value, as in MAXQ; a `markov` one goes on as if it had just started.
-ALTERNATIVE = records("effect target prepare decomposed markov")
+# child supplies its own value, as in MAXQ; a `markov` one goes on as if it had just started. An
+# `open` one has real holes, which its `start`, unlike the child's own, does not read.
+ALTERNATIVE = records("effect target prepare start open decomposed markov")
 
 # A node with its arguments, which every step teaches. Those of one outlook see the same features.
 PUPIL = records("node arguments outlook")

@@ -1,18 +1,18 @@
 """Checks calls, and expands `for` and `?` in a `choose` into plain alternatives."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, field, replace
+from itertools import count, product
 from math import prod
 
 from hierarq.compiler import operators, terms, vectors
-from hierarq.compiler.bytecode import Effect
-from hierarq.compiler.checked import Alternative, Parameter
+from hierarq.compiler.bytecode import Effect, Op
+from hierarq.compiler.checked import Alternative, Hole, Parameter
 from hierarq.compiler.domains import Domain
 from hierarq.compiler.expressions import MAX_REPEATS, Scope, expect_arguments
 from hierarq.compiler.observation import World
 from hierarq.compiler.terms import Term, constant
-from hierarq.compiler.types import Sort, Type
+from hierarq.compiler.types import REAL, Sort, Type
 from hierarq.compiler.vectors import vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import Span, SpecError
@@ -22,6 +22,12 @@ from hierarq.grammar.diagnostics import Span, SpecError
 class Calls:
     world: World
     signatures: Mapping[str, list[Parameter]]
+    by_lot: bool = False  # Whether real holes are filled at random.
+    controls: Iterator[int] = field(default_factory=count)
+
+    def for_new_body(self) -> "Calls":
+        """Each node numbers its controls from 0."""
+        return replace(self, controls=count())
 
     def written(self, call: syntax.Call, scope: Scope) -> Alternative:
         """The call of a `do`, where an argument outside its domain is an error."""
@@ -31,7 +37,7 @@ class Calls:
             remedy = "test it first with `if`, or use `choose`, which skips such calls"
             arguments += [
                 parameter.domain.enforce(argument.span, value, subject, remedy)
-                for value in self._values(parameter, argument, scope)
+                for value in values_for(parameter, argument, scope)
             ]
         return self._alternative(call, arguments, terms.TRUE, terms.TRUE)
 
@@ -55,25 +61,41 @@ class Calls:
         return [Alternative(Effect.ACT, span, outputs=(constant(each),)) for each in numbers]
 
     def _filled(self, call: syntax.Call, guard: Term, scope: Scope) -> Iterator[Alternative]:
-        """One alternative for each way to fill the call's holes."""
+        """One alternative for each way to fill the call's finite holes."""
         options: list[list[Term]] = []
+        holes: list[Hole] = []
         admissible = terms.TRUE
         for parameter, argument in self._pairs(call):
             domain, span = parameter.domain, argument.span
             if not isinstance(argument, syntax.Hole):
-                values = [domain.convert(span, x) for x in self._values(parameter, argument, scope)]
+                values = [domain.convert(span, x) for x in values_for(parameter, argument, scope)]
                 options += [[value] for value in values]
                 for value in values:
                     admissible = terms.both(admissible, domain.contains(span, value))
             elif domain.type.is_finite:
                 _limit(span, domain.type.count)
                 options += [terms.members(domain.type)] * parameter.values.size
+            elif domain.type.scale:
+                for _ in range(parameter.values.size):
+                    holes.append(Hole(len(options), next(self.controls), *domain.type.scale))
+                    options.append([self._filling(span, holes[-1])])
             else:
-                message = f"`?` needs a finite domain, but `{parameter.name}` is `{domain.text}`"
-                raise SpecError(span, message, "list the values to choose from, with `for`")
+                message = f"`?` needs a domain with ends, but `{parameter.name}` is `{domain.text}`"
+                raise SpecError(span, message, "give it a range, such as `0..9` or `-1.0..1.0`")
         _limit(call.span, prod(map(len, options)))
         for arguments in product(*options):
-            yield self._alternative(call, list(arguments), guard, admissible)
+            alternative = self._alternative(call, list(arguments), guard, admissible)
+            yield replace(alternative, holes=tuple(holes))
+
+    def _filling(self, span: Span, hole: Hole) -> Term:
+        if self.by_lot:
+            source = terms.term(Op.RANDOM, REAL, value=hole.control)
+            offset, stretch = hole.low, hole.high - hole.low
+        else:
+            source = self.world.state.control(hole.control)
+            offset, stretch = (hole.low + hole.high) / 2, (hole.high - hole.low) / 2
+        stretched = operators.binary(span, "*", source, constant(float(stretch)))
+        return operators.binary(span, "+", stretched, constant(float(offset)))
 
     def _alternative(
         self, call: syntax.Call, arguments: list[Term], guard: Term, admissible: Term
@@ -99,16 +121,13 @@ class Calls:
         expect_arguments(call.span, call.name.id, len(parameters), len(call.arguments))
         return zip(parameters, call.arguments, strict=True)
 
-    def _values(
-        self, parameter: Parameter, argument: syntax.Expression, scope: Scope
-    ) -> list[Term]:
-        value = scope.vector(argument)
-        if value.shape != parameter.values.shape:
-            wanted, found = map(vectors.describe, (parameter.values.shape, value.shape))
-            raise SpecError(
-                argument.span, f"`{parameter.name}` takes {wanted}, but this is {found}"
-            )
-        return list(value.flat)
+
+def values_for(parameter: Parameter, argument: syntax.Expression, scope: Scope) -> list[Term]:
+    value = scope.vector(argument)
+    if value.shape != parameter.values.shape:
+        wanted, found = map(vectors.describe, (parameter.values.shape, value.shape))
+        raise SpecError(argument.span, f"`{parameter.name}` takes {wanted}, but this is {found}")
+    return list(value.flat)
 
 
 def _repeated(repeats: tuple[syntax.Repeat, ...], scope: Scope) -> Iterator[Scope]:

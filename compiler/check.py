@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hierarq.compiler import domains, operators, terms
 from hierarq.compiler.bytecode import OUTCOME_CELL, Op, Outcome
-from hierarq.compiler.calls import Calls
+from hierarq.compiler.calls import Calls, values_for
 from hierarq.compiler.checked import Label, Loop, Node, Parameter, Seen, Site, Step
 from hierarq.compiler.constants import OUTCOMES, reject_repeats
 from hierarq.compiler.expressions import CONSTANTS, MAX_REPEATS, Scope, Value
@@ -45,6 +45,14 @@ class CheckedSpec:
     nodes: dict[str, Node]
     practices: list[Practice]
 
+    @property
+    def frames_stacked(self) -> int:
+        """An image whose channels come first is taken to be a stack already."""
+        image = self.world.state.image
+        return self.hierarchy.settings.n_stack or (
+            1 if image and image.leaf.has_channels_first else 4
+        )
+
     def shared_ancestors(self, name: str) -> list[Node]:
         return [self.nodes[each] for each in self.hierarchy.ancestors_of_every_call(name)]
 
@@ -77,13 +85,6 @@ def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
     return replace(checked, practices=practices)
 
 
-def without_parameters(clause: Term) -> Term:
-    """An ancestor's `fail` or `until`, as far as it can be judged without the ancestor's frame."""
-    if clause.form is Form.IF and clause.arguments[1] is terms.TRUE:  # An `or`.
-        return terms.either(*map(without_parameters, clause.arguments[::2]))
-    return terms.FALSE if terms.reads([clause], Form.LOCAL) else clause
-
-
 def _check_names(function: syntax.Function, scope: Scope) -> None:
     """Types are checked where a function is used. This catches a slip in one that is not."""
     own = [*function.parameters, *(each.name for each in function.find(syntax.Repeat))]
@@ -105,9 +106,12 @@ def _signature(node: syntax.Node, world: World) -> list[Parameter]:
         if size > MAX_REPEATS:
             raise SpecError(each.span, f"a parameter may have at most {MAX_REPEATS:,} items")
         cells = [terms.term(Form.LOCAL, domain.type, value=count + at) for at in range(size)]
-        parameters.append(
-            Parameter(each.name.id, domain, vector(cells if each.length else cells[0]))
-        )
+        parameter = Parameter(each.name.id, domain, vector(cells if each.length else cells[0]))
+        if each.achieved:
+            achieved = values_for(parameter, each.achieved, world.scope)
+            converted = [domain.convert(each.achieved.span, value) for value in achieved]
+            parameter = replace(parameter, achieved=vector(converted))
+        parameters.append(parameter)
         count += size
     return parameters
 
@@ -140,7 +144,7 @@ def _node(node: syntax.Node, calls: Calls) -> Node:
 def _body(node: syntax.Node, calls: Calls, parameters: list[Parameter]) -> tuple[list[Step], int]:
     types: dict[str, Type] = {}
     while True:
-        locals = Locals(calls.world.scope, parameters, types)
+        locals, calls = Locals(calls.world.scope, parameters, types), calls.for_new_body()
         try:
             is_machine = node.kind == "machine"
             steps = (
@@ -186,11 +190,19 @@ def _reward(node: syntax.Node, scope: Scope) -> Term | None:
 
 def _sees(node: syntax.Node, scope: Scope, world: World, chooses: bool) -> list[Seen]:
     if node.sees:
-        return [Seen(x.span.text, x.span, tuple(scope.vector(x).flat)) for x in node.sees.values]
-    if world.variables or not chooses:
-        return [Seen(each.name, each.span, tuple(each.cells.flat)) for each in world.variables]
-    span = node.name.span
-    return [Seen("obs", span, tuple(scope.vector(syntax.Name(span, "obs")).flat))]
+        shown = node.sees.values
+    elif world.variable_names or not chooses:
+        shown, scope = tuple(world.variable_names), world.scope
+    else:
+        shown = (syntax.Name(node.name.span, "obs"),)
+    seen = []
+    for each in shown:
+        text = each.id if isinstance(each, syntax.Name) else each.span.text
+        if not (image := scope.image(each)):
+            seen.append(Seen(text, each.span, tuple(scope.vector(each).flat)))
+        elif chooses:
+            seen.append(Seen(text, each.span, tuple(image.watched(each.span)), has_image=True))
+    return seen
 
 
 def _practice(practice: syntax.Practice, calls: Calls, checked: CheckedSpec) -> Practice:
@@ -201,9 +213,10 @@ def _practice(practice: syntax.Practice, calls: Calls, checked: CheckedSpec) -> 
     choose = syntax.Choose(span, (syntax.Alternative(span, practice.call, (), None),))
     name = syntax.Name(span, f"practice {span.text} on line {span.line}")
     loop = syntax.While(span, None, (choose,))
-    node = _node(
-        syntax.Node(span, "machine", name, sees=syntax.Sees(span, ()), body=(loop,)), calls
-    )
+    machine = syntax.Node(span, "machine", name, sees=syntax.Sees(span, ()), body=(loop,))
+    node = _node(machine, replace(calls, by_lot=True))
     for ancestor in checked.shared_ancestors(pupil):
-        node = replace(node, fail=terms.either(node.fail, without_parameters(ancestor.fail)))
+        node = replace(
+            node, fail=terms.either(node.fail, ancestor.apart_from_arguments(ancestor.fail))
+        )
     return Practice(node, pupil, calls.world.scope.fixed_integer(practice.steps, least=0))

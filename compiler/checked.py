@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hierarq.compiler.bytecode import Effect, Outcome
 from hierarq.compiler.domains import Domain
-from hierarq.compiler.terms import TRUE, Form, Term, reads
+from hierarq.compiler.terms import FALSE, TRUE, Form, Term, apart_from, reads
 from hierarq.compiler.vectors import Vector, flat
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import Span
@@ -47,6 +47,16 @@ class Return:
 
 
 @dataclass(frozen=True)
+class Hole:
+    """An argument that one of the caller's *controls* fills: -1..1 spans `low..high`."""
+
+    argument: int
+    control: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Alternative:
     effect: Effect
     span: Span
@@ -54,6 +64,7 @@ class Alternative:
     outputs: tuple[Term, ...] = ()  # The call's arguments, or the action's number.
     guard: Term = TRUE
     admissible: Term = TRUE  # Whether the outputs lie in their domains.
+    holes: tuple[Hole, ...] = ()  # Those with real domains; a finite one is expanded.
 
 
 @dataclass(eq=False)
@@ -78,6 +89,7 @@ class Parameter:
     name: str
     domain: Domain
     values: Vector
+    achieved: Vector | None = None  # For a goal: the value that the present state achieves.
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,7 @@ class Seen:
     text: str
     span: Span
     values: tuple[Term, ...]
+    has_image: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +129,16 @@ class Node:
         return flat(parameter.values for parameter in self.parameters)
 
     @property
+    def goals(self) -> set[int]:
+        """The positions of the arguments that are goals."""
+        goals = (each.values for each in self.parameters if each.achieved is not None)
+        return reads(flat(goals), Form.LOCAL)
+
+    @property
+    def sees_image(self) -> bool:
+        return any(each.has_image for each in self.sees)
+
+    @property
     def seen(self) -> list[Term]:
         return [value for each in self.sees for value in each.values]
 
@@ -129,6 +152,10 @@ class Node:
     def features(self) -> list[Term]:
         return self.seen + self.seen_arguments
 
+    def apart_from_arguments(self, clause: Term) -> Term:
+        """Its `fail` or `until`, as far as that can be judged without its frame."""
+        return apart_from(set(range(len(self.arguments))), clause, FALSE)
+
     def kept_at(self, site: Site) -> list[Term]:
         """What its frame still needs while it waits at a site."""
         return self.arguments + site.live_after
@@ -141,6 +168,11 @@ class Node:
     def steers(self) -> bool:
         """Whether it takes continuous actions."""
         return any(x.effect is Effect.ACT_CONTINUOUSLY for s in self.sites for x in s.alternatives)
+
+    @property
+    def holes(self) -> int:
+        """How many real numbers it picks for its calls."""
+        return len({x.control for s in self.sites for each in s.alternatives for x in each.holes})
 
     @property
     def choices(self) -> list[Site]:

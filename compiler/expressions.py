@@ -44,6 +44,11 @@ class Scope:
         terms.reject_certain_faults(value.flat)
         return value
 
+    def image(self, expression: syntax.Expression) -> Part | None:
+        """The part of `obs` that the expression names, if that holds an image."""
+        value = self._value(expression)
+        return value if isinstance(value, Part) and value.has_image else None
+
     def scalar(self, expression: syntax.Expression) -> Term:
         return vectors.scalar(expression.span, self.vector(expression))
 

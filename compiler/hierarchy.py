@@ -12,7 +12,7 @@ import networkx as nx
 
 from hierarq.compiler import settings
 from hierarq.compiler.constants import Constants, reject_repeats
-from hierarq.compiler.settings import LEARNERS, Given, TrainSettings
+from hierarq.compiler.settings import FROZEN, LEARNERS, Given, TrainSettings
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, suggest
 
@@ -57,6 +57,7 @@ class Hierarchy:
 
         self._written = self.constants.settings(spec.all(syntax.Setting))
         every_setting = [*settings.names(TrainSettings, *LEARNERS.values()), "learn"]
+        every_setting = [each for each in every_setting if each not in ("run", "node", "frozen")]
         settings.reject_unknown(self._written | self._set_for(""), every_setting, "`train`")
         for owner in self._overrides_by_owner.keys() - {"", "env", *self.nodes}:
             raise HierarqError(f"there is no node `{owner}` to set. {suggest(owner, self.nodes)}")
@@ -96,13 +97,25 @@ class Hierarchy:
         learn = self.nodes[name].learn
         written = self.constants.settings(learn.settings if learn else ())
         if learn:
-            written["learn"] = Given(learn.name.id, learn.name.span)
+            written["learn"] = Given(_spelling(learn.name), learn.name.span)
         # `gamma` under `train` belongs to the run, so it does not displace an option's own.
         general, overriding = (
             {key: value for key, value in given.items() if key != "gamma"}
             for given in (self._written, self._set_for(""))
         )
-        return general | written | overriding | self._set_for(name), written | self._set_for(name)
+        given, own = general | written | overriding, written | self._set_for(name)
+        given |= self._set_for(name)
+        if "run" in own and own["run"].value is None:  # Starts afresh, whatever the spec says.
+            given, own = (
+                {k: v for k, v in x.items() if k not in ("run", "node")} for x in (given, own)
+            )
+        return given, own
+
+    @property
+    def borrowers(self) -> list[str]:
+        """The nodes that come from another run."""
+        own = {name: self.learner_settings(name)[1] for name in self.nodes}
+        return [x for x, given in own.items() if given.keys() & {"run", "node"} or is_frozen(given)]
 
     def ancestors_of_every_call(self, name: str) -> list[str]:
         """The nodes that every path from `Root` to this one passes, nearest first."""
@@ -136,6 +149,15 @@ def refusing_deep_nesting(spec: syntax.Spec) -> Iterator[None]:
     except RecursionError:
         remedy = "split long expressions into variables, and deep blocks into machines"
         raise SpecError(spec.start, "this spec is nested too deeply", remedy) from None
+
+
+def is_frozen(own: Mapping[str, Given]) -> bool:
+    values = {key: each.value for key, each in own.items()}
+    return values.get("learn") == FROZEN or values.get("frozen") is True
+
+
+def _spelling(name: syntax.Name | syntax.String) -> str:
+    return name.id if isinstance(name, syntax.Name) else name.value
 
 
 def only(declarations: list[syntax.Found], keyword: str) -> syntax.Found | None:

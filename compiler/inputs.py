@@ -11,7 +11,7 @@ from hierarq.compiler import terms, vectors
 from hierarq.compiler.bytecode import LAST_ACTION_CELL
 from hierarq.compiler.spaces import Leaf, Path, Spaces, path_text
 from hierarq.compiler.terms import Form, Term
-from hierarq.compiler.types import BOOL, Sort, Type
+from hierarq.compiler.types import BOOL, REAL, Sort, Type
 from hierarq.compiler.vectors import Vector, vector
 from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, listing, suggest
 
@@ -26,6 +26,15 @@ class Input:
     present: Term | None  # For `info`: whether it had the key.
 
 
+@dataclass(frozen=True)
+class Picture:
+    """The image that networks see. It stays outside memory, where its frame's `number` stands."""
+
+    leaf: Leaf
+    span: Span
+    number: Term
+
+
 class State:
     """The cells that describe one moment of an episode."""
 
@@ -33,10 +42,22 @@ class State:
         self.spaces = spaces
         self.size = LAST_ACTION_CELL + len(spaces.action_low)
         self.inputs: dict[Leaf, Input] = {}
+        self.controls: list[Term] = []  # Where a network's answer waits to fill real holes.
+        self.image: Picture | None = None
 
     def cell(self, type: Type) -> Term:
         self.size += 1
         return terms.term(Form.STATE, type, value=self.size - 1)
+
+    def control(self, number: int) -> Term:
+        self.controls += [self.cell(REAL) for _ in range(len(self.controls), number + 1)]
+        return self.controls[number]
+
+    def watch(self, span: Span, leaf: Leaf) -> None:
+        self.image = self.image or Picture(leaf, span, self.cell(REAL))
+        if self.image.leaf != leaf:
+            names = " and ".join(f"`{path_text(each.path)}`" for each in (self.image.leaf, leaf))
+            raise SpecError(span, f"a spec may see one image, not {names}", "pick one in `sees`")
 
     def read(self, span: Span, leaf: Leaf) -> Input:
         if leaf not in self.inputs:
@@ -71,6 +92,20 @@ class Part:
         depth = len(self.path)
         inside = (leaf.path[depth] for leaf in self.leaves if len(leaf.path) > depth)
         return list(dict.fromkeys(inside))
+
+    @property
+    def has_image(self) -> bool:
+        return any(leaf.is_image for leaf in self.leaves)
+
+    def watched(self, span: Span) -> list[Term]:
+        """Shows its image to the networks, and gives its other numbers."""
+        numbers: list[Term] = []
+        for leaf in self.leaves:
+            if leaf.is_image:
+                self.state.watch(span, leaf)
+            else:
+                numbers += Part(self.state, leaf.path).numbers(span).flat
+        return numbers
 
     def at(self, span: Span, key: str | int) -> Part:
         # `info` may gain keys after the reset, so any may be asked for.

@@ -2,35 +2,45 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
-from hierarq.compiler import settings
+from hierarq.compiler import classes, settings
 from hierarq.compiler.bytecode import Chooser, Effect
 from hierarq.compiler.check import CheckedSpec
 from hierarq.compiler.checked import Node
 from hierarq.compiler.settings import (
+    FROZEN,
     LEARNERS,
+    PIXEL_DEFAULTS,
     TABLE_METHODS,
+    Given,
     LearnerSettings,
+    OwnSettings,
     PPOSettings,
+    SACSettings,
     TableSettings,
 )
-from hierarq.compiler.terms import Term, members
+from hierarq.compiler.spaces import MAX_FEATURES
+from hierarq.compiler.terms import Form, Term, members, reads
 from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import SpecError, listing, suggest
 
 SMALL_TABLE = 250_000  # states
 MAX_INSTANCES = 256  # The most argument lists of one node that every step teaches.
-MAX_FEATURES = 4_096
+LONG_RUN = 500_000  # steps; past this PPO has enough of them, and takes each much sooner than SAC
+GOALS_PER_TRANSITION = 4
 
 
 @dataclass(frozen=True)
 class Learner:
     name: str
     settings: LearnerSettings
+    keywords: dict[str, Any]  # For a learner of the user's own.
     chooser: Chooser
     gamma: float
     instances: list[tuple[Term, ...]]  # Every list of arguments, if there are few; else none.
-    relabelled: bool
+    relabelled: bool  # Whether every step teaches every instance.
+    retellings: int  # With how many other lists of arguments it learns each of its transitions.
 
 
 def pick_learners(spec: CheckedSpec) -> dict[str, Learner]:
@@ -49,8 +59,13 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
     own.pop("learn", None)
     if name == "table" and has_networks and "learning_rate" not in own:
         given.pop("learning_rate", None)  # A network's rate would all but freeze a table.
-    settings.reject_unknown(own, settings.names(LEARNERS[name]), f"`{name}`")
-    chosen: LearnerSettings = settings.build(LEARNERS[name], given)
+    if node.sees_image:
+        given = {k: Given(v) for k, v in PIXEL_DEFAULTS.get(name, {}).items()} | given
+    kind = LEARNERS.get(name, OwnSettings)
+    if name in LEARNERS:
+        settings.reject_unknown(own, settings.names(kind), f"`{name}`")
+    keywords = {key: each.value for key, each in own.items() if key not in settings.names(kind)}
+    chosen: LearnerSettings = settings.build(kind, given)
     if "gamma" in own and node.kind != "option":
         remedy = "tasks and machines share the objective's: set `gamma` under `train:`"
         raise own["gamma"].error("only an option has a `gamma` of its own", remedy)
@@ -68,40 +83,57 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
     instances = []
     if combinations(each.type for each in node.arguments) <= MAX_INSTANCES:
         instances = list(product(*(members(each.type) for each in node.arguments)))
-    relabelled = (
-        not isinstance(chosen, PPOSettings)
-        and chosen.relabel
-        and bool(instances)
-        and node.kind != "machine"
-        and bool(spec.hierarchy.ancestors_of_every_call(node.name))  # `Root` calls it.
-        and any(each.effect is Effect.ACT for each in node.choices[0].alternatives)
-    )
+    relabels = getattr(chosen, "relabel", False) and not chosen.frozen and node.kind != "machine"
+    effects = {each.effect for each in node.choices[0].alternatives}
+    acts = bool(effects - {Effect.CALL})
+    is_called = bool(spec.hierarchy.ancestors_of_every_call(node.name))
+    relabelled = relabels and bool(instances) and acts and is_called
+    retells = relabels and node.arguments and not (instances and acts) and name != "table"
+    retellings = _retellings(node, chosen) if retells else 0
     gamma = spec.hierarchy.settings.gamma if chosen.gamma is None else chosen.gamma
-    return Learner(name, chosen, chooser, gamma, instances, relabelled)
+    return Learner(name, chosen, keywords, chooser, gamma, instances, relabelled, retellings)
+
+
+def _retellings(node: Node, chosen: LearnerSettings) -> int:
+    """Without goals, the arguments come from other calls, which its `when` might not allow."""
+    if not node.goals and reads([node.when], Form.LOCAL):
+        return 0
+    asked_for: int | None = getattr(chosen, "n_sampled_goal", None)
+    return (GOALS_PER_TRANSITION if node.goals else 1) if asked_for is None else asked_for
 
 
 def _learner_name(spec: CheckedSpec, node: Node) -> str:
-    asked_for = spec.hierarchy.learner_settings(node.name)[0].get("learn")
-    features = node.features
+    given = spec.hierarchy.learner_settings(node.name)[0]
+    asked_for = given.get("learn")
     span = (asked_for and asked_for.span) or node.declaration.name.span
-    states = combinations(each.type for each in features)
-    if asked_for:
-        name = str(asked_for.value)
-    elif node.steers:
-        name = "ppo"
-    else:
-        held = [x for site in node.choices for x in site.live_before]
-        for caller, site in spec.waiting_under(node):
-            held += caller.kept_at(site)
-        is_small = states <= SMALL_TABLE and not any(each.type.is_real for each in held)
-        name = "table" if is_small else "dqn"
-
-    if name not in LEARNERS:
-        remedy = suggest(name, LEARNERS, f"the learners are {listing(LEARNERS)}")
+    name = str(asked_for.value) if asked_for else _default_name(spec, node, given)
+    if name not in LEARNERS and not classes.is_name(name):
+        known = [*LEARNERS, FROZEN]
+        remedy = suggest(name, known, f"the learners are {listing(known)}")
         raise SpecError(span, f"unknown learner `{name}`", remedy)
-    if node.steers and name != "ppo":
-        raise SpecError(span, f"`{name}` cannot learn continuous actions", "use `learn ppo`")
-    if len(features) > MAX_FEATURES:
-        message = f"`{node.name}` sees {len(features):,} numbers, and the limit is {MAX_FEATURES:,}"
-        raise SpecError(span, message, "name what matters under `observe:` or in `sees`")
+    if (node.steers or node.holes) and name in ("table", "dqn"):
+        needed = "learn continuous actions" if node.steers else "fill a hole with a real domain"
+        raise SpecError(span, f"`{name}` cannot {needed}", "use `learn sac` or `learn ppo`")
+    if node.sees_image and name == "table":
+        raise SpecError(span, "a table cannot see an image", "name what matters in `sees`")
+    if (count := len(node.features)) > MAX_FEATURES:
+        message = f"`{node.name}` sees {count:,} numbers, and the limit is {MAX_FEATURES:,}"
+        raise SpecError(span, message, "name what matters in `sees`, or see a whole image of bytes")
     return name
+
+
+def _default_name(spec: CheckedSpec, node: Node, given: dict[str, Given]) -> str:
+    if node.steers or node.holes:
+        # SAC has these two as well, but a value that is meant for PPO would ruin it.
+        for_ppo = {*settings.names(PPOSettings)} - {*settings.names(SACSettings)}
+        for_ppo |= {"n_steps", "ent_coef"}
+        for_sac = {*settings.names(SACSettings)} - {*settings.names(PPOSettings)}
+        is_costly = node.sees_image or spec.hierarchy.settings.steps > LONG_RUN
+        suits_ppo = node.steers and is_costly and not for_sac & given.keys()
+        return "ppo" if suits_ppo or for_ppo & given.keys() else "sac"
+    held = [x for site in node.choices for x in site.live_before]
+    for caller, site in spec.waiting_under(node):
+        held += caller.kept_at(site)
+    is_small = combinations(each.type for each in node.features) <= SMALL_TABLE
+    is_finite = not (node.sees_image or any(each.type.is_real for each in held))
+    return "table" if is_small and is_finite else "dqn"

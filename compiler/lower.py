@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from hierarq.compiler import bytecode, checked, operators, terms
 from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Op, Outcome
-from hierarq.compiler.check import CheckedSpec, without_parameters
+from hierarq.compiler.check import CheckedSpec
 from hierarq.compiler.checked import Assign, Jump, Label, Loop, Node, Return, Site
 from hierarq.compiler.emitter import NOW, STANDSTILL, Emitter
 from hierarq.compiler.learners import SMALL_TABLE, Learner
 from hierarq.compiler.networks import Networks, Reading
 from hierarq.compiler.settings import TableSettings
-from hierarq.compiler.terms import FALSE, TRUE, Term, constant
+from hierarq.compiler.terms import FALSE, TRUE, Term, apart_from, constant
 from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import Diagnostic
 
@@ -59,6 +59,16 @@ def _verdict(*cases: tuple[Term, Outcome]) -> Term:
     return verdict
 
 
+def _start(node: Node, unknown: set[int]) -> list[tuple[Term, Outcome]]:
+    """The tests that stop a call from starting, without those that read unknown arguments."""
+    when = apart_from(unknown, node.when, TRUE)
+    return [
+        (apart_from(unknown, node.fail, FALSE), Outcome.FAILED),
+        (operators.unary(node.declaration.span, "not", when), Outcome.FAILED),
+        (apart_from(unknown, node.until, FALSE), Outcome.SUCCEEDED),
+    ]
+
+
 class _Lowering:
     def __init__(self, spec: CheckedSpec, learners: dict[str, Learner], networks: Networks) -> None:
         self.spec, self.learners, self.networks = spec, learners, networks
@@ -70,6 +80,7 @@ class _Lowering:
         self.emitter = Emitter(spec.world.state.size)
         self.sites: list[Row] = []
         self.alternatives: list[Row] = []
+        self.starts: dict[tuple[str, frozenset[int]], int] = {}
 
     def bytecode(self) -> Bytecode:
         nodes = [self._node(number, node) for number, node in enumerate(self.nodes)]
@@ -118,31 +129,43 @@ class _Lowering:
         learner = self.learners.get(node.name)
         first_site = len(self.sites)
         entry = self._body(number, node)
-        cannot_start = operators.unary(node.declaration.span, "not", node.when)
         fail, until = (node.fail, Outcome.FAILED), (node.until, Outcome.SUCCEEDED)
-        start = _verdict(fail, (cannot_start, Outcome.FAILED), until)
         shared_start = shared_ending = FALSE
-        if learner and learner.relabelled:
+        if learner and (learner.relabelled or learner.retellings):
             ancestors = self.spec.shared_ancestors(node.name)
-            fails = [(without_parameters(each.fail), Outcome.FAILED) for each in ancestors]
-            ends = [(without_parameters(each.until), Outcome.INTERRUPTED) for each in ancestors]
-            shared_start = _verdict(*fails, *ends, fail, (cannot_start, Outcome.FAILED), until)
+            fails = [(x.apart_from_arguments(x.fail), Outcome.FAILED) for x in ancestors]
+            ends = [(x.apart_from_arguments(x.until), Outcome.INTERRUPTED) for x in ancestors]
+            shared_start = _verdict(*fails, *ends, *_start(node, set()))
             shared_ending = _verdict(*fails, fail, until, *ends)
         return {
             "kind": Kind[node.kind.upper()],
             "entry": entry,
             "arity": len(node.arguments),
-            "start": self._optional(start, STANDSTILL),
+            "start": self._start(node, set()),
             "ending": self._optional(_verdict(fail, until)),
             "shared_start": self._optional(shared_start, STANDSTILL),
             "shared_ending": self._optional(shared_ending),
             "reward": self._optional(node.reward or FALSE),
+            "achieved": self._achieved(node),
             "step_limit": node.step_limit,
             "choice_limit": node.choice_limit,
             "site": NONE if node.kind == "machine" else first_site,
             "recursive": node.name in self.recursive,
             "gamma": learner.gamma if learner else self.spec.hierarchy.settings.gamma,
         }
+
+    def _start(self, node: Node, unknown: set[int]) -> int:
+        if (key := (node.name, frozenset(unknown))) not in self.starts:
+            self.starts[key] = self._optional(_verdict(*_start(node, unknown)), STANDSTILL)
+        return self.starts[key]
+
+    def _achieved(self, node: Node) -> int:
+        values, fits = [], TRUE
+        for each in node.parameters:
+            for value in (each.values if each.achieved is None else each.achieved).flat:
+                values.append(value)
+                fits = terms.both(fits, each.domain.contains(node.declaration.span, value))
+        return self.emitter.routine(fits, values) if node.goals else NONE
 
     def _optional(self, result: Term, lag: int = NOW) -> int:
         """A routine, left out if it would always give 0."""
@@ -207,6 +230,7 @@ class _Lowering:
             "resume": places[site.resume],
             "rescue": places[site.rescue] if site.rescue else NONE,
             "relabelled": bool(learner and learner.relabelled),
+            "frozen": bool(learner and learner.settings.frozen),
             "all_states": bool(table and table.all_states and node.kind != "machine"),
             **{name: nan if value is None else value for name, value in fixed.items()},
         }
@@ -238,14 +262,19 @@ class _Lowering:
             emitter.land(skip)
             emitter.halt(emitter.value(FALSE))
 
-        row: Row = {"effect": alternative.effect, "prepare": prepare, "target": NONE}
-        row |= {"decomposed": False, "markov": alternative.effect is Effect.ACT}
+        row: Row = {"effect": alternative.effect, "prepare": prepare, "target": NONE, "start": NONE}
+        row |= {
+            "open": bool(alternative.holes),
+            "decomposed": False,
+            "markov": alternative.effect is Effect.ACT,
+        }
         if isinstance(alternative.target, Label):
             row["target"] = places[alternative.target]
         elif alternative.target:
             child = self.spec.nodes[alternative.target]
             has_table = child.kind == "task" and self.learners[child.name].name == "table"
             row["target"] = self.numbers[child.name]
+            row["start"] = self._start(child, {each.argument for each in alternative.holes})
             row["decomposed"] = chooser is Chooser.MAXQ and has_table
             row["markov"] = child.kind != "machine" and not child.declaration.limit
         return row

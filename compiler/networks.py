@@ -1,6 +1,6 @@
 """Lays out the networks: which nodes share one, and what its inputs and outputs stand for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from hierarq.compiler import operators, terms
@@ -32,7 +32,9 @@ class Network:
     features: list[Type]
     alternatives: int
     gamma: float  # At least the discount of any step that it learns from.
-    is_continuous: bool = False
+    controls: int = 0  # How many real numbers it picks: an action's, or those for its holes.
+    steers: bool = False  # Whether they are an action.
+    image: tuple[int, int, int] | None = None  # The channels, height and width of stacked frames.
     only_acts: bool = False
     by_head: bool = False  # Whether arguments pick an output head. If not, they are inputs.
     nodes: list[str] = field(default_factory=list)
@@ -42,12 +44,18 @@ class Network:
     def name(self) -> str:
         return "+".join(self.nodes)
 
+    @property
+    def width(self) -> int:
+        """The length of a row of features. With an image, the last one is its frame's number."""
+        return len(self.features) + (self.image is not None)
+
 
 class Networks:
     """A machine's network serves all its choices. Its first inputs say where it stands: a *slot*
     for each site that may be waiting under it, which is zero while that site is not."""
 
     def __init__(self, spec: CheckedSpec, learners: dict[str, Learner]) -> None:
+        self._spec = spec
         self.choices: dict[Site, Reading] = {}
         self.slots: dict[Site, Reading] = {}
         self._slot_types: list[Type] = []
@@ -76,11 +84,12 @@ class Networks:
             held = [each if each in site.live_before else FALSE for each in locals]
             here = [constant(each is site) for each in sites]
             inputs = _seen(node) + _finite(node, [*node.seen_arguments, *held, *here])
-            self.choices[site] = Reading(inputs, len(self._slot_types), first_output)
+            self.choices[site] = Reading(
+                inputs + self._frame(node), len(self._slot_types), first_output
+            )
         own = [*(each.type for each in [*node.features, *locals]), *[BOOL] * len(sites)]
-        self._networks[node.name] = Network(
-            learner, self._slot_types + own, outputs[-1], 1.0, nodes=[node.name], goal_heads=[False]
-        )
+        network = self._network(node, learner, self._slot_types + own, outputs[-1], 1.0)
+        self._networks[node.name] = replace(network, nodes=[node.name], goal_heads=[False])
 
     def _add_subtask(self, node: Node, learner: Learner) -> None:
         [site] = node.choices
@@ -94,23 +103,32 @@ class Networks:
         )
         arguments = [] if by_head else node.seen_arguments
         types = [each.type for each in node.seen + arguments]
+        shares = by_head and not learner.settings.run
+        outlook = (learner.settings, learner.gamma, node.sees_image, *node.seen, None, *offered)
+        network = self._network(node, learner, types, len(site.alternatives), learner.gamma)
         network = self._networks.setdefault(
-            (learner.settings, learner.gamma, *node.seen, None, *offered) if by_head else node.name,
-            Network(
-                learner,
-                types,
-                len(site.alternatives),
-                learner.gamma,
-                node.steers,
-                only_acts,
-                by_head,
-            ),
+            outlook if shares else node.name, replace(network, only_acts=only_acts, by_head=by_head)
         )
         head = _head(node, first=len(network.goal_heads)) if by_head else FALSE
-        self.choices[site] = Reading(_seen(node) + _finite(node, arguments), head=head)
+        inputs = _seen(node) + _finite(node, arguments) + self._frame(node)
+        self.choices[site] = Reading(inputs, head=head)
         network.nodes.append(node.name)
         has_goal = node.kind == "option" and node.declaration.until is not None
         network.goal_heads += [has_goal] * (len(learner.instances) if by_head else 1)
+
+    def _network(
+        self, node: Node, learner: Learner, features: list[Type], alternatives: int, gamma: float
+    ) -> Network:
+        world, image = self._spec.world, None
+        if node.sees_image and world.state.image:
+            height, width, channels = world.state.image.leaf.frame_shape
+            image = (channels * self._spec.frames_stacked, height, width)
+        controls = len(world.spaces.action_low) if node.steers else node.holes
+        return Network(learner, features, alternatives, gamma, controls, node.steers, image)
+
+    def _frame(self, node: Node) -> list[Term]:
+        image = self._spec.world.state.image
+        return [image.number] if image and node.sees_image else []
 
 
 def _seen(node: Node) -> list[Term]:

@@ -42,7 +42,14 @@ class World:
             "env_reward": vector(terms.term(Form.STATE, REAL, value=ENV_REWARD_CELL)),
         }
         self.scope = replace(constants, shared=self._names)
-        self.variables = [self._variable(each) for each in hierarchy.spec.all(syntax.Variable)]
+        self.variables: list[checked.Variable] = []
+        self.variable_names: list[syntax.Name] = []
+        for each in hierarchy.spec.all(syntax.Variable):
+            self.variable_names.append(each.name)
+            if not (each.domain or each.initially) and (image := self.scope.image(each.value)):
+                self._names[each.name.id] = image
+            else:
+                self.variables.append(self._variable(each))
 
     @property
     def action_numbers(self) -> list[int]:

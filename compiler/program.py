@@ -28,6 +28,10 @@ class Program:
     def spaces(self) -> Spaces:
         return self.spec.world.spaces
 
+    def site_of(self, subtask: str) -> int:
+        """The number of a task's or an option's choice."""
+        return int(self.bytecode.nodes["site"][self.bytecode.node_names.index(subtask)])
+
 
 def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
     with refusing_deep_nesting(hierarchy.spec):

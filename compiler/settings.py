@@ -4,8 +4,10 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from math import inf, isfinite
+from os import PathLike, fspath
 from typing import Any, TypeVar
 
+from hierarq.compiler import classes
 from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, listing, suggest
 
 
@@ -47,6 +49,14 @@ def _flag(default: bool) -> Any:
     return _setting(default, "`true` or `false`", lambda x: isinstance(x, bool))
 
 
+def _text() -> Any:
+    return _setting(None, "a string", lambda x: isinstance(x, str))
+
+
+def _is_convolution(layer: Any) -> bool:
+    return isinstance(layer, list) and len(layer) == 3 and all(_is_count(x, 1) for x in layer)
+
+
 def _layers(*default: int) -> Any:
     return _setting(
         default,
@@ -55,6 +65,7 @@ def _layers(*default: int) -> Any:
     )
 
 
+SUBGOALS = ("achieved", "likeliest", "as_set")
 TABLE_METHODS = {
     "machine": ("hamq", "alisp"),
     "task": ("maxq", "smdp", "intra_option"),
@@ -69,41 +80,77 @@ class TrainSettings:
     gamma: float = _number(0.99, high=1)
     n_envs: int | None = _count(None)
     workers: int | None = _count(None, least=0)
+    n_stack: int | None = _count(None)
 
 
 @dataclass(frozen=True)
-class TableSettings:
-    method: str | None = _setting(None, "a string", lambda x: isinstance(x, str))
+class LearnerSettings:
+    gamma: float | None = _number(None, high=1)
+    run: str | None = _text()
+    node: str | None = _text()
+    frozen: bool = _flag(False)
+
+
+@dataclass(frozen=True)
+class TableSettings(LearnerSettings):
+    method: str | None = _text()
     learning_rate: float | None = _number(None, high=1)
     exploration: float | None = _number(None, high=1)
     all_states: bool = _flag(True)
     relabel: bool = _flag(True)
-    gamma: float | None = _number(None, high=1)
 
 
 @dataclass(frozen=True)
-class DQNSettings:
+class NetworkSettings(LearnerSettings):
+    """Those that decide what the weights mean."""
+
     net_arch: tuple[int, ...] = _layers(128, 128)
+    network: str | None = _text()
+    cnn: tuple[tuple[int, int, int], ...] = _setting(
+        ((16, 8, 4), (32, 4, 2)),
+        "a list of [channels, kernel, stride], such as [[16, 8, 4]]",
+        lambda x: isinstance(x, list) and all(map(_is_convolution, x)),
+    )
+
+
+@dataclass(frozen=True)
+class ReplaySettings(NetworkSettings):
     learning_rate: float = _number(1e-3)
     batch_size: int = _count(192)
     buffer_size: int | None = _count(None)
     learning_starts: int = _count(1_000, least=0)
     train_freq: int | None = _count(None)
     gradient_steps: int | None = _count(None)
-    target_update_interval: int | None = _count(None)
     tau: float | None = _number(None, high=1)
     n_steps: int | None = _count(None)
     exploration_fraction: float = _number(0.2, high=1)
-    exploration_initial_eps: float = _number(1.0, high=1)
-    exploration_final_eps: float = _number(0.005, high=1)
     max_grad_norm: float = _number(10.0)
     relabel: bool = _flag(True)
-    gamma: float | None = _number(None, high=1)
+    n_sampled_goal: int | None = _count(None, least=0)
 
 
 @dataclass(frozen=True)
-class PPOSettings:
-    net_arch: tuple[int, ...] = _layers(128, 128)
+class DQNSettings(ReplaySettings):
+    target_update_interval: int | None = _count(None)
+    exploration_initial_eps: float = _number(1.0, high=1)
+    exploration_final_eps: float = _number(0.005, high=1)
+
+
+@dataclass(frozen=True)
+class SACSettings(ReplaySettings):
+    batch_size: int = _count(128)
+    ent_coef: float | str = _setting(
+        "auto", '"auto" or a number, 0 or more', lambda x: x == "auto" or (_is_number(x) and x >= 0)
+    )
+    target_entropy: float | str = _setting(
+        "auto", '"auto" or a number', lambda x: x == "auto" or _is_number(x)
+    )
+    subgoals: str = _setting("achieved", f"one of {listing(SUBGOALS)}", lambda x: x in SUBGOALS)
+    subgoal_testing: float = _number(0.3, high=1)
+
+
+@dataclass(frozen=True)
+class PPOSettings(NetworkSettings):
     learning_rate: float = _number(5e-4)
     n_steps: int = _count(128)
     batch_size: int = _count(256, least=2)
@@ -114,20 +161,37 @@ class PPOSettings:
     vf_coef: float = _number(0.5)
     max_grad_norm: float = _number(0.5)
     log_std_init: float = _number(-0.5, low=-10, high=10)
-    gamma: float | None = _number(None, high=1)
 
 
-LearnerSettings = TableSettings | DQNSettings | PPOSettings
+@dataclass(frozen=True)
+class OwnSettings(LearnerSettings):
+    """For a learner of the user's own, which is given any other setting as a keyword."""
+
+    relabel: bool = _flag(False)
+    n_sampled_goal: int | None = _count(None, least=0)
+
+
+FROZEN = "frozen"
 LEARNERS: dict[str, type[LearnerSettings]] = {
     "table": TableSettings,
     "dqn": DQNSettings,
     "ppo": PPOSettings,
+    "sac": SACSettings,
+}
+PIXEL_DEFAULTS: dict[str, dict[str, float]] = {
+    "dqn": {"batch_size": 32, "learning_rate": 3e-4},
+    "sac": {"batch_size": 32, "learning_rate": 3e-4},
+    "ppo": {"n_epochs": 4, "learning_rate": 3e-4},
 }
 Settings = TypeVar("Settings", bound=TrainSettings | LearnerSettings)
 
 
 def plain(name: str, value: Any) -> Any:
     """A value as a run will store it, so that one that cannot be stored is refused at the start."""
+    if isinstance(value, type) and name.rpartition(".")[2] in ("learn", "network"):
+        return classes.name_of(value)
+    if isinstance(value, PathLike):
+        return fspath(value)
     try:
         return json.loads(json.dumps(value, default=lambda array: array.tolist()))
     except (AttributeError, TypeError, ValueError):
@@ -154,7 +218,11 @@ def build(kind: type[Settings], given: Mapping[str, Given]) -> Settings:
             value, expected = setting.value, each.metadata["expected"]
             if not each.metadata["accepts"](value):
                 raise setting.error(f"`{each.name}` must be {expected}, not {value!r}")
-            if isinstance(value, list):
-                value = tuple(map(int, value))
-            values[each.name] = int(value) if expected.startswith("a whole") else value
+            values[each.name] = (
+                _whole(value) if expected.startswith(("a whole", "a list")) else value
+            )
     return kind(**values)
+
+
+def _whole(value: Any) -> Any:
+    return tuple(map(_whole, value)) if isinstance(value, list) else int(value)

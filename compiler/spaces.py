@@ -1,11 +1,16 @@
 """What the compiler is told about an environment, as plain data that a run can store."""
 
 from dataclasses import asdict, dataclass
+from math import prod
 from typing import Any
 
 from hierarq.compiler.types import Sort
 
 Path = tuple[str | int, ...]
+
+MAX_FEATURES = 4_096  # numbers that a node may see; a larger array of bytes is an image
+MAX_CHANNELS = 16
+MAX_SIDE, SHRUNK_SIDE = 96, 84
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,25 @@ class Leaf:
     low: tuple[int, ...] = ()
     high: tuple[int, ...] = ()
     categorical: bool = False
+
+    @property
+    def is_image(self) -> bool:
+        is_bytes = self.path[0] == "obs" and (self.low, self.high) == ((0,), (255,))
+        is_flat = len(self.shape) == 2 or (
+            len(self.shape) == 3 and min(self.shape[::2]) <= MAX_CHANNELS
+        )
+        return is_bytes and is_flat and prod(self.shape) > MAX_FEATURES
+
+    @property
+    def has_channels_first(self) -> bool:
+        return len(self.shape) == 3 and self.shape[0] < self.shape[2]
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        """An image's height, width and channels, as it is stored."""
+        shape = (*self.shape[1:], self.shape[0]) if self.has_channels_first else (*self.shape, 1)
+        height, width = (side if side <= MAX_SIDE else SHRUNK_SIDE for side in shape[:2])
+        return height, width, shape[2]
 
 
 @dataclass(frozen=True)

@@ -165,6 +165,17 @@ def reads(terms: Iterable[Term], form: Form, skip: Form | None = None) -> set[in
     return {int(each.value) for each in parts(terms, skip) if each.form is form}
 
 
+def apart_from(locals: set[int], test: Term, unknown: Term) -> Term:
+    """A test, with `unknown` for each side of an `and` or an `or` that reads one of the locals."""
+    if not locals & reads([test], Form.LOCAL):
+        return test
+    if test.form is Form.IF and test.arguments[1] is TRUE:
+        return either(*(apart_from(locals, each, unknown) for each in test.arguments[::2]))
+    if test.form is Form.IF and test.arguments[2] is FALSE:
+        return both(*(apart_from(locals, each, unknown) for each in test.arguments[:2]))
+    return unknown
+
+
 def reject_certain_faults(terms: Iterable[Term]) -> None:
     """Reports now what would fail whenever it ran: constants that could not be folded."""
     for each in parts(terms, skip=Form.IF):

@@ -268,7 +268,7 @@ class Sees(Element):
 
 @dataclass(frozen=True)
 class Learn(Element):
-    name: Name
+    name: Name | String  # A string names a class of the user's own.
     settings: tuple[Setting, ...]
 
 
@@ -283,6 +283,7 @@ class Parameter(Element):
     name: Name
     length: Expression | None
     domain: Name | Range | None
+    achieved: Expression | None  # What it is a goal for.
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierarq.api import load, parse, train
+    from hierarq.api import as_env, load, parse, train
     from hierarq.compiler.hierarchy import Hierarchy
     from hierarq.grammar.diagnostics import HierarqError, SpecError
     from hierarq.runtime.agent import Agent
     from hierarq.runtime.evaluation import Evaluation
+    from hierarq.runtime.networks.interface import Answers, Learner, Questions, Transitions
 
 __all__ = [
     "Agent",
+    "Answers",
     "Evaluation",
     "Hierarchy",
     "HierarqError",
+    "Learner",
+    "Questions",
     "SpecError",
+    "Transitions",
+    "as_env",
     "load",
     "parse",
     "train",
@@ -23,8 +29,11 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the simulators' workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("load", "parse", "train"), "hierarq.api"),
+    **dict.fromkeys(("as_env", "load", "parse", "train"), "hierarq.api"),
     **dict.fromkeys(("HierarqError", "SpecError"), "hierarq.grammar.diagnostics"),
+    **dict.fromkeys(
+        ("Answers", "Learner", "Questions", "Transitions"), "hierarq.runtime.networks.interface"
+    ),
     "Hierarchy": "hierarq.compiler.hierarchy",
     "Agent": "hierarq.runtime.agent",
     "Evaluation": "hierarq.runtime.evaluation",

@@ -17,6 +17,7 @@ from hierarq.runtime.environments.making import EnvFactory, recipe_for
 
 if TYPE_CHECKING:
     from hierarq.runtime.agent import Agent
+    from hierarq.runtime.choices_env import ChoicesEnv
 
 
 def load(path: str | PathLike[str], *, env: EnvFactory | None = None) -> Hierarchy:
@@ -53,8 +54,9 @@ def train(
     may also be `Node.name` or `env.name`.
     """
     # These load numba, which checking a spec does not need.
-    from hierarq.runtime import runs, training
+    from hierarq.runtime import training
     from hierarq.runtime.agent import Agent
+    from hierarq.runtime.runs import folder, transfer
 
     if not isinstance(hierarchy, Hierarchy):
         raise HierarqError("`train` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
@@ -64,16 +66,27 @@ def train(
     env = hierarchy.factory if env is None else env
     make = recipe_for(hierarchy, env)
     program = compile_for(hierarchy, make)
-    with runs.claim(Path(out)) if out else nullcontext():
+    saving = folder.writing(Path(out), program, env is not None) if out else nullcontext()
+    with saving as save:
         with training_progress(program, shown=progress) as observer:
-            learned = training.train(program, make, observer, stop)
-        if out:
-            runs.write(Path(out), program, learned, own_env=env is not None)
+            learned = training.train(program, make, transfer.start_borrowers, observer, stop, save)
+        if save:
+            save(learned)
     return Agent(program, learned, env, own_env=env is not None)
 
 
+def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv:
+    """A Gymnasium environment whose steps are the hierarchy's choices, but for frozen nodes'."""
+    from hierarq.runtime.choices_env import ChoicesEnv
+
+    if not isinstance(hierarchy, Hierarchy):
+        raise HierarqError("`as_env` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    return ChoicesEnv(hierarchy, recipe_for(hierarchy, hierarchy.factory if env is None else env))
+
+
 def _checked(hierarchy: Hierarchy) -> Hierarchy:
-    if hierarchy.factory or hierarchy.env:
+    """A node's run may be named later, in the settings, so a spec that borrows is checked then."""
+    if (hierarchy.factory or hierarchy.env) and not hierarchy.borrowers:
         program = compile_for(hierarchy, recipe_for(hierarchy, hierarchy.factory))
         for name, learner in program.learners.items():
             hierarchy.graph.nodes[name]["learner"] = learner.name

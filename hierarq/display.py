@@ -32,6 +32,8 @@ def show_program(program: Program) -> None:
             rows.append([name, node.kind, "-", "-"])
             continue
         method = f" ({learner.chooser.name.lower()})" if learner.name == "table" else ""
+        if learner.settings.run:
+            method = " (frozen)" if learner.settings.frozen else " (from a run)"
         direct = [x.name for x in node.parameters if {*x.values.flat} & {*node.seen_arguments}]
         sees = ", ".join([*(" ".join(each.text.split()) for each in node.sees), *direct])
         rows.append([name, node.kind, learner.name + method, sees or "-"])

@@ -10,7 +10,7 @@ from typing import Any
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.program import Program
 from hierarq.grammar.diagnostics import HierarqError
-from hierarq.runtime import evaluation, runs
+from hierarq.runtime import evaluation
 from hierarq.runtime.environments.connecting import wiring_of
 from hierarq.runtime.environments.exchange import Exchange
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
@@ -18,6 +18,7 @@ from hierarq.runtime.evaluation import Evaluation
 from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import Status
 from hierarq.runtime.metrics import Metrics
+from hierarq.runtime.runs import folder
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 
@@ -38,13 +39,13 @@ class Agent:
     @classmethod
     def load(cls, run: str | PathLike[str], *, env: EnvFactory | None = None) -> Agent:
         """Opens a run folder. `env` makes the environment for `evaluate`, if the spec does not."""
-        program, learned, own_env = runs.read(Path(run))
-        return cls(program, learned, env, own_env)
+        stored = folder.read_stored(Path(run))
+        return cls(stored.program, folder.read_learned(Path(run), stored), env, stored.own_env)
 
     def save(self, run: str | PathLike[str]) -> None:
         """Writes a run folder, which must be new or empty."""
-        with runs.claim(Path(run)):
-            runs.write(Path(run), self.program, self.learned, self._own_env)
+        with folder.writing(Path(run), self.program, self._own_env) as save:
+            save(self.learned)
 
     @property
     def hierarchy(self) -> Hierarchy:

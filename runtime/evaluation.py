@@ -11,7 +11,7 @@ from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.batch import Episode, Machine
 from hierarq.runtime.machine.state import TERMINATED, TRUNCATED, Status
 from hierarq.runtime.metrics import NodeStatistics, node_statistics
-from hierarq.runtime.networks.interface import one_thread
+from hierarq.runtime.networks.making import one_thread
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 

@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from time import perf_counter
 
+import numpy as np
+
 from hierarq.compiler.program import Program
 from hierarq.runtime.machine.batch import Episode, Machine
-from hierarq.runtime.machine.state import Records
+from hierarq.runtime.machine.state import TALLY, Records
 
 CURVE_POINTS = 200
 RECENT_EPISODES = 100
@@ -33,6 +35,14 @@ class NodeStatistics:
     def mean_steps(self) -> float | None:
         return self.steps / self.calls if self.calls else None
 
+    def figures(self) -> dict[str, float]:
+        named = {
+            "calls": self.calls,
+            "success_rate": self.success_rate,
+            "mean_steps": self.mean_steps,
+        }
+        return {name: value for name, value in named.items() if value is not None}
+
 
 def node_statistics(program: Program, tallies: Records) -> dict[str, NodeStatistics]:
     return {name: NodeStatistics(*tallies[at].item()) for at, name in enumerate(program.spec.nodes)}
@@ -44,6 +54,8 @@ class Progress:
     episodes: int
     mean_return: float | None  # Of the latest episodes, exploration included.
     seconds: float
+    # On the curve: each node's figures since the point before.
+    nodes: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
 
 
 @dataclass
@@ -61,7 +73,9 @@ class Log:
 
     def __init__(self, machine: Machine, observer: Callable[[Progress], None] | None) -> None:
         self.machine, self.observer = machine, observer
-        self.metrics = Metrics()
+        self.curve: list[Progress] = []
+        self.tallies = machine.state.tallies.view(np.int64)
+        self.at_last_point, self.at_final_stretch = self.tallies.copy(), self.tallies.copy()
         budget = machine.program.hierarchy.settings.steps
         self.spacing = max(1, budget // CURVE_POINTS)
         self.final_stretch: float = budget * (1 - FINAL_SHARE)
@@ -75,21 +89,37 @@ class Log:
         if steps == 0:  # Starting up is not part of the rate.
             self.started = perf_counter()
         if steps < self.final_stretch <= steps + len(self.machine.status):
-            self.machine.state.tallies[:] = 0
+            self.at_final_stretch = self.tallies.copy()
         if steps >= self.next_point:
             self.next_point = steps + self.spacing
-            self.metrics.curve.append(self._progress(steps))
+            self._add_point(steps)
         if self.observer and perf_counter() - self.shown > 0.1:
             self.shown = perf_counter()
             self.observer(self._progress(steps))
 
+    def so_far(self, steps: int) -> Metrics:
+        """Leaves the log as it is, so that the times of checkpoints do not show in the result."""
+        last = [self._progress(steps)] * (not self.curve or self.curve[-1].steps < steps)
+        return Metrics(self.curve + last, self._since(self.at_final_stretch))
+
     def close(self, steps: int) -> Metrics:
-        self.metrics.curve = [each for each in self.metrics.curve if each.steps < steps]
-        self.metrics.curve.append(self._progress(steps))
-        self.metrics.nodes = node_statistics(self.machine.program, self.machine.state.tallies)
+        if not self.curve or self.curve[-1].steps < steps:
+            self._add_point(steps)
         if self.observer:
-            self.observer(self.metrics.curve[-1])
-        return self.metrics
+            self.observer(self._progress(steps))
+        return self.so_far(steps)
+
+    def _add_point(self, steps: int) -> None:
+        nodes = {name: each.figures() for name, each in self._since(self.at_last_point).items()}
+        self.at_last_point = self.tallies.copy()
+        for network in self.machine.networks:
+            figures = {name: float(value) for name, value in network.statistics().items()}
+            for name in network.plan.nodes:
+                nodes[name] |= figures
+        self.curve.append(replace(self._progress(steps), nodes=nodes))
+
+    def _since(self, earlier: np.ndarray) -> dict[str, NodeStatistics]:
+        return node_statistics(self.machine.program, (self.tallies - earlier).view(TALLY))
 
     def _progress(self, steps: int) -> Progress:
         mean_return = fmean(self.returns) if self.returns else None

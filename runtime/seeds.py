@@ -11,6 +11,7 @@ class Purpose(IntEnum):
     NETWORKS = 2
     EVALUATION_ENVIRONMENTS = 3
     EVALUATION_MACHINE = 4
+    HINDSIGHT = 5
 
 
 def seeds_for(purpose: Purpose, seed: int, count: int) -> list[int]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
 from threading import Event
+from time import monotonic
 
 import numpy as np
 
@@ -19,10 +20,14 @@ from hierarq.runtime.learning.store import Tables, save_tables
 from hierarq.runtime.machine.batch import Episode, Machine
 from hierarq.runtime.machine.state import TRUNCATED, Status
 from hierarq.runtime.metrics import Log, Metrics, Progress
-from hierarq.runtime.networks.interface import Learner, make_learners, one_thread
+from hierarq.runtime.networks.film import film_for
+from hierarq.runtime.networks.interface import Learner
+from hierarq.runtime.networks.making import Diverged, make_learners, one_thread
 from hierarq.runtime.seeds import Purpose, seeds_for
 
 MAX_EMPTY_EPISODES = 1_000
+CHECKPOINT_SECONDS = 60
+CHECKPOINTS = 10  # The fewest in a run with networks, which may diverge at any time.
 _ACTING = int(Status.ACTING)
 
 
@@ -43,32 +48,50 @@ def lanes_for(program: Program) -> int:
 def train(
     program: Program,
     make: EnvFactory,
+    borrow: Callable[[Program, list[Learner]], Tables | None],
     observer: Callable[[Progress], None] | None = None,
     stop: Event | None = None,
+    checkpoint: Callable[[Learned], None] | None = None,
 ) -> Learned:
     """Takes exactly the steps that the settings ask for, unless `stop` is set first."""
     seed, budget = program.hierarchy.settings.seed, program.hierarchy.settings.steps
     lanes = lanes_for(program)
-    networks = make_learners(program, lanes, seed)
+    film = film_for(program, lanes, learning=True)
+    networks = make_learners(program, lanes, seed, film)
     machine_seeds = seeds_for(Purpose.TRAINING_MACHINE, seed, lanes)
-    machine = Machine(program, machine_seeds, networks, learning=True)
+    tables = borrow(program, networks)
+    machine = Machine(program, machine_seeds, networks, tables, learning=True, film=film)
     env_seeds = seeds_for(Purpose.TRAINING_ENVIRONMENTS, seed, lanes)
     simulators = connect(program, make, machine.state, env_seeds, budget)
     schedule, log = _Schedule(machine), Log(machine, observer)
-    steps = 0
+    learning = [each for each in networks if not each.plan.learner.settings.frozen]
+    spacing = budget / CHECKPOINTS if learning else inf
+    steps, saved_steps, saved_at = 0, 0, monotonic()
     with closing(simulators), one_thread(networks):
         while steps < budget and not (stop and stop.is_set()):
+            if checkpoint and (
+                steps - saved_steps > spacing or monotonic() - saved_at > CHECKPOINT_SECONDS
+            ):
+                checkpoint(_learned(machine, log.so_far(steps)))
+                saved_steps, saved_at = steps, monotonic()
             if budget - steps < lanes:
                 over_budget = np.flatnonzero(machine.status == _ACTING)[budget - steps :]
                 machine.status[over_budget] = Status.IDLE
             statuses = machine.status.tolist()
             simulators.start(statuses)
-            for network in networks:
+            for network in learning:
                 network.learn(steps)
             simulators.finish()
             steps += statuses.count(_ACTING)
             log.record(steps, schedule.advance(steps))
-    return Learned(save_tables(machine.state), networks, log.close(steps))
+    return _learned(machine, log.close(steps))
+
+
+def _learned(machine: Machine, metrics: Metrics) -> Learned:
+    for network in machine.networks:
+        if any(np.isnan(each).any() for each in network.weights().values()):
+            raise Diverged(network.plan)
+    return Learned(save_tables(machine.state), list(machine.networks), metrics)
 
 
 class _Schedule:

@@ -67,4 +67,4 @@ def test_the_reference_lists_every_keyword_function_and_setting():
     assert names_in("language.md", "keywords are reserved") == set(filter(str.isalpha, spellings))
     assert names_in("language.md", "The functions are") == set(FUNCTIONS) - {"prev"}
     every_setting = settings.names(settings.TrainSettings, *settings.LEARNERS.values())
-    assert names_in("learners.md") >= set(every_setting)
+    assert names_in("learners.md") | names_in("reuse.md") >= set(every_setting)

@@ -51,7 +51,7 @@ WHEN_COMPILED = [
     ("const c = →[1, 2] + [1, 2, 3]" + ROOT, "cannot combine"),
     ("enum A: p\nenum B: q\nconst c = →p == q" + ROOT, "different enums"),
     (ACTIONS + "task Root:\n  choose →Go(1, 2)\ntask Go(n: 0..1):\n  choose a", "takes 1 argument"),
-    (ACTIONS + "task Root:\n  choose Go(→?)\ntask Go(n: real):\n  choose a", "finite domain"),
+    (ACTIONS + "task Root:\n  choose Go(→?)\ntask Go(n: real):\n  choose a", "a domain with ends"),
     (ACTIONS + "task Root:\n  choose Go(1)\ntask Go(→n):\n  choose a", "needs a domain"),
     (ACTIONS + "task Root:\n  →do a", "one `choose`"),
     (ACTIONS + "machine Root:\n  reward →1\n  do a", "no `reward` of its own"),

@@ -1,5 +1,7 @@
 """Network learners: their update rules by hand, and what they learn on tiny worlds."""
 
+from copy import deepcopy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -10,16 +12,18 @@ from worlds import compiled, corridor, counter, graph, play, train
 from hierarq import HierarqError
 from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.types import BOOL, REAL, Sort, Type
+from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.dqn import double_q_targets
 from hierarq.runtime.networks.encoder import Encoder
 from hierarq.runtime.networks.interface import Questions, Transitions
 from hierarq.runtime.networks.ppo import advantages, clipped_objective
 from hierarq.runtime.networks.replay import Replay
+from hierarq.runtime.networks.sac import squashed
 
 approx = pytest.approx
 QUICK_DQN = {"learning_starts": 100, "net_arch": [32], "batch_size": 32, "learning_rate": 3e-3}
 QUICK_PPO = {"n_steps": 32, "net_arch": [32], "batch_size": 64, "learning_rate": 3e-3}
-QUICK = {"dqn": QUICK_DQN, "ppo": QUICK_PPO}
+QUICK = {"dqn": QUICK_DQN, "ppo": QUICK_PPO, "sac": QUICK_DQN | {"train_freq": 1}}
 
 
 def value(agent, *features, head=0):
@@ -65,6 +69,7 @@ def test_n_step_returns_stop_at_exploration_and_at_endings():
             streams=np.array([0, 0, 0, 0, 0, NONE]),
             heads=np.zeros(6, int),
             outcomes=np.array([0, 0, 0, Outcome.TIMED_OUT, 0, NONE]),
+            child_outcomes=np.full(6, NONE),
             greedy=np.array([1, 1, 0, 1, 1, 0]),
             features=states,
             available=ones > 0,
@@ -75,6 +80,7 @@ def test_n_step_returns_stop_at_exploration_and_at_endings():
             applies=ones,
             next_features=states + 1,
             next_available=ones > 0,
+            evidence=ones,
         )
     )
     batch = replay.sample(100, n_steps=3)
@@ -99,9 +105,10 @@ def test_dqn_bootstraps_through_truncation_only(world, expected):
     assert value(agent, 0) == approx(expected, rel=0.02)
 
 
-def test_a_machines_dqn_bootstraps_through_truncation():
-    spec = "actions: a\nmachine Root:\n  learn dqn\n  loop: choose a"
-    agent = train(spec, graph([[(0, 1)]], limit=2), 1500, gamma=0.5, **QUICK_DQN)
+@pytest.mark.parametrize("learner", ["dqn", "sac"])
+def test_a_machines_network_bootstraps_through_truncation(learner):
+    spec = f"actions: a\nmachine Root:\n  learn {learner}\n  loop: choose a"
+    agent = train(spec, graph([[(0, 1)]], limit=2), 1500, gamma=0.5, **QUICK[learner])
     assert value(agent, 0, 1) == approx(2, rel=0.02)
 
 
@@ -212,9 +219,34 @@ class Aim(gymnasium.Env):
         return self.obs, -abs(action[0] - 15 - 3 * self.obs[0]), True, False, {}
 
 
-def test_ppo_learns_continuous_actions_within_their_bounds():
-    agent = train("option Root:\n  reward env_reward", Aim, 6000, **QUICK_PPO)
+@pytest.mark.parametrize(
+    ("name", "steps", "settings"), [("ppo", 6000, QUICK_PPO), ("sac", 1000, QUICK_DQN)]
+)
+def test_continuous_actions_are_learned_within_their_bounds(name, steps, settings):
+    agent = train("option Root:\n  reward env_reward", Aim, steps, **settings)
+    assert agent.program.learners["Root"].name == name
     assert agent.evaluate(100).mean_return > -0.25
+
+
+def test_the_squashed_density_is_that_of_a_tanh_of_a_gaussian():
+    means, log_stds, noise = torch.tensor([[[0.3, -1.0]], [[-0.5, 0.2]], [[1.0, -0.4]]])
+    normal = torch.distributions.Normal(means, log_stds.exp())
+    known = torch.distributions.TransformedDistribution(normal, torch.distributions.TanhTransform())
+    controls, densities = squashed(means, log_stds, noise)
+    assert densities.item() == approx(known.log_prob(controls).sum().item(), abs=1e-4)
+
+
+def test_adam_steps_as_torchs_own_does():
+    ours = torch.nn.Linear(3, 2)
+    theirs, inputs = deepcopy(ours), torch.arange(6.0).view(2, 3)
+    adam, known = Adam(ours, max_norm=20), torch.optim.Adam(theirs.parameters(), 0.1)
+    for scale in (1, 100, 0.01):
+        adam.descend(scale * ours(inputs).sum(), 0.1)
+        known.zero_grad()
+        (scale * theirs(inputs).sum()).backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 20)
+        known.step()
+    torch.testing.assert_close(ours.weight, theirs.weight)
 
 
 def test_the_defaults_balance_a_pole():

@@ -5,12 +5,16 @@ import signal
 import subprocess
 import sys
 from importlib.resources import files
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
-from worlds import corridor, play, train
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from worlds import Line, Steady, corridor, play, train
 
 from hierarq import Agent, HierarqError
+from hierarq.runtime.runs.events import EVENTS
 
 TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
 HIERARQ = [sys.executable, "-m", "hierarq"]
@@ -28,7 +32,9 @@ def run(tmp_path):
     return tmp_path / "a run"
 
 
-@pytest.mark.parametrize("learner", ["table", "dqn(net_arch=[8])", "ppo(n_steps=16)"])
+@pytest.mark.parametrize(
+    "learner", ["table", "dqn(net_arch=[8])", "ppo(n_steps=16)", "sac(net_arch=[8])"]
+)
 def test_a_saved_agent_acts_as_it_did(learner, tmp_path):
     spec = f'env "Taxi-v4"\noption Root:\n  limit 30\n  reward env_reward\n  learn {learner}'
     agent = train(spec, steps=1200, settings={"env.is_rainy": True})
@@ -42,10 +48,10 @@ def test_a_saved_agent_acts_as_it_did(learner, tmp_path):
 
 
 def test_a_run_is_the_spec_json_and_safetensors(run):
-    names = {"spec.hq", "run.json", "metrics.json", "learned.safetensors"}
+    names = {"spec.hq", "run.json", "metrics.json", "learned.safetensors", EVENTS}
     assert {each.name for each in run.iterdir()} == names
     stored = json.loads((run / "run.json").read_text())
-    assert (stored["format"], stored["settings"]["Root.method"]) == (1, "smdp")
+    assert (stored["format"], stored["settings"]["Root.method"]) == (2, "smdp")
     assert {"python", "gymnasium", "numba"} <= set(stored["versions"])
 
 
@@ -82,7 +88,7 @@ def test_a_run_that_fails_leaves_no_folder(tmp_path):
     [
         ("learned.safetensors", lambda data: data[:-9], "damaged"),
         ("metrics.json", lambda _: b"[]", "damaged"),
-        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 9'), "newer hierarq"),
+        ("run.json", lambda data: data.replace(b'"format": 2', b'"format": 9'), "newer hierarq"),
         ("spec.hq", lambda data: data + b"  sees obs // 2\n", "has been edited"),
     ],
 )
@@ -90,6 +96,49 @@ def test_a_damaged_run_is_refused(run, name, change, cause):
     (run / name).write_bytes(change((run / name).read_bytes()))
     with pytest.raises(HierarqError, match=cause):
         Agent.load(run)
+
+
+def test_a_run_of_format_1_acts_as_it_did():
+    """`actions.json` holds what the release that wrote the run did in Taxi's first episodes."""
+    folder = Path(__file__).with_name("format_1")
+    agent, env = Agent.load(folder), gymnasium.make("Taxi-v4")
+    for seed, expected in enumerate(json.loads((folder / "actions.json").read_text())):
+        (obs, _), actions = env.reset(seed=seed), []
+        agent.reset()
+        for _ in expected:
+            actions.append(agent.act(obs))
+            obs = env.step(actions[-1])[0]
+        assert actions == expected
+
+
+def test_tensorboard_reads_each_nodes_figures(tmp_path):
+    spec = "machine Root:\n  do Go\noption Go:\n  until obs == 5\n  learn dqn(net_arch=[8])"
+    agent = train(spec, WORLD, 600, learning_starts=400, out=tmp_path)
+    events = EventAccumulator(str(tmp_path)).Reload()
+    assert {"run/mean_return", "Go/success_rate", "Go/loss"} <= set(events.Tags()["scalars"])
+    assert [(each.step, each.value) for each in events.Scalars("Go/calls")] == [
+        (point.steps, point.nodes["Go"]["calls"]) for point in agent.metrics.curve
+    ]
+    assert (
+        sum(point.nodes["Root"]["calls"] for point in agent.metrics.curve)
+        == agent.metrics.curve[-1].episodes
+    )
+
+
+@pytest.mark.parametrize("spoiled", ["answers", "weights"])
+def test_the_last_good_checkpoint_stays_when_a_network_diverges(spoiled, tmp_path):
+    class Doomed(Steady):
+        def learn(self, steps):
+            self.steps = steps
+            self.control = np.nan if steps > 450 and spoiled == "answers" else 0.5
+
+        def weights(self):
+            return {"control": np.array(np.nan if self.steps > 450 else self.control)}
+
+    with pytest.raises(HierarqError, match=r"`Root` has diverged.* checkpoint from step 416"):
+        train("option Root:\n  reward 1", Line, 1000, out=tmp_path, learn=Doomed)
+    agent = Agent.load(tmp_path)
+    assert (agent.metrics.steps, agent.act([0.0])) == (416, 0.5)
 
 
 def test_check_train_and_eval(tmp_path):

@@ -317,3 +317,31 @@ def test_flat_q_matches_value_iteration(seed):
     world = graph(moves, limit=5, starts=range(8))
     agent = train("actions: a, b, c\nmachine Root:\n  do a", world, 3000, gamma=0.9, flat=True)
     assert np.array([values(agent, "Root", at) for at in range(8)]) == approx(exact, abs=1e-4)
+
+
+def test_a_machines_row_is_not_taken_for_its_callers():
+    """`Root` sees the very numbers that say where `Pick` stands: its site, and what it sees."""
+    spec = """
+        actions: a, b
+        task Root:
+            sees 1, obs
+            choose Pick
+        machine Pick:
+            choose a, b
+    """
+    agent = train(spec, graph([[(None, 1), (None, 5)]]), 200)
+    assert [row.sum(axis=1).tolist() for row in table(agent, "Pick").values()] == [[1, 5]]
+
+
+def test_a_recursive_call_may_pick_what_its_caller_just_picked():
+    spec = """
+        actions: a, b
+        machine Root:
+            do Down(2)
+        option Down(n: 0..2):
+            reward env_reward
+            sees n // 3
+            choose b if n == 1, Down(n - 1), a if n == 0
+    """
+    world = graph([[(None, 5), (None, 1)]])
+    assert train(spec, world, 200, relabel=False).metrics.curve[-1].mean_return > 4

@@ -1,6 +1,7 @@
 """Tiny environments whose answers can be worked by hand, and ways to look inside an agent."""
 
 import textwrap
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -8,6 +9,7 @@ from gymnasium import spaces
 
 import hierarq
 from hierarq.runtime.environments.describing import compile_for
+from hierarq.runtime.learning.store import rows_of
 
 
 class Graph(gymnasium.Env):
@@ -109,19 +111,70 @@ def table(agent, node, choice=0):
     site = spec.nodes[node].choices[choice]
     seen = len(spec.nodes[node].features) + len(site.live_before)
     parts = np.stack([tables[part] for part in ("during", "completion", "beyond")], axis=1)
-    keys, at, rows = tables["keys"].tolist(), 1, {}
-    while at < len(keys):
-        length, first = keys[at : at + 2]
-        cells, at = keys[at + 2 : at + 2 + length], at + 2 + length
-        split = length - seen - 1
-        is_alone = split == 0 or spec.nodes[node].kind == "machine"
-        if split >= 0 and is_alone and cells[split] == sites.index(site):
-            rows[(*cells[:split], *cells[split + 1 :])] = parts[
-                first : first + len(site.alternatives)
-            ]
+    rows = {}
+    for cells, first in rows_of(tables):
+        if len(cells) > seen and cells[-seen - 1] == sites.index(site):
+            context = cells[: -seen - 1]
+            if not context or context[0] < 0:
+                key = (*context, *cells[len(cells) - seen :])
+                rows[key] = parts[first : first + len(site.alternatives)]
     return rows
 
 
 def values(agent, node, *seen):
     """The whole value of each alternative."""
     return table(agent, node)[seen].sum(axis=1).tolist()
+
+
+class Line(gymnasium.Env):
+    """A point that starts at 0, and moves by a tenth of the action. A step costs 1."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, limit=20):
+        self.limit = limit
+
+    def reset(self, *, seed=None, **_):
+        super().reset(seed=seed)
+        self.position, self.steps = np.array([1e-9]), 0
+        return self.position, {}
+
+    def step(self, action):
+        self.position, self.steps = self.position + action / 10, self.steps + 1
+        return self.position, -1.0, False, self.steps == self.limit, {}
+
+
+class Steady(hierarq.Learner):
+    """Always gives the same answer, and keeps all that it is told."""
+
+    def __init__(self, plan, run, seed, control=1.0, alternative=0):
+        super().__init__(plan, run, seed)
+        self.control, self.alternative, self.told, self.explored = control, alternative, [], []
+
+    def choose(self, questions, explore):
+        self.explored.append(explore)
+        controls = np.full((len(questions.streams), self.plan.controls), self.control)
+        return hierarq.Answers(self.alternative, controls=controls)
+
+    def observe(self, transitions):
+        self.told.append(transitions)
+
+    def weights(self):
+        return {"control": np.array(self.control)}
+
+    def load(self, weights):
+        self.control = weights["control"].item()
+
+
+def learner(agent, node):
+    return next(each for each in agent.learned.networks if node in each.plan.nodes)
+
+
+def told(agent, node):
+    return hierarq.Transitions.joined(learner(agent, node).told)
+
+
+def replayed(agent, node):
+    replay = learner(agent, node).replay
+    return SimpleNamespace(**{name: rows[: replay.count] for name, rows in replay.columns.items()})

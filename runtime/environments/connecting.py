@@ -20,8 +20,10 @@ QUICK_RESET = 1e-4  # seconds
 
 
 def wiring_of(program: Program) -> Wiring:
-    inputs = program.spec.world.state.inputs.values()
-    return Wiring(program.spaces, [(each.leaf, each.span) for each in inputs])
+    state = program.spec.world.state
+    reads = [(each.leaf, each.span) for each in state.inputs.values()]
+    image = (state.image.leaf, state.image.span) if state.image else None
+    return Wiring(program.spaces, reads, image)
 
 
 def connect(

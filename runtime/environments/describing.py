@@ -20,7 +20,12 @@ from hierarq.runtime.environments.making import Env, EnvFactory
 
 def compile_for(hierarchy: Hierarchy, make: EnvFactory) -> Program:
     with closing(make()) as env:
-        return compile_program(hierarchy, describe(env, hierarchy))
+        described = describe(env, hierarchy)
+    if not hierarchy.borrowers:
+        return compile_program(hierarchy, described)
+    from hierarq.runtime.runs.transfer import compile_borrowing  # It loads numba.
+
+    return compile_borrowing(hierarchy, described)
 
 
 def describe(env: Env, hierarchy: Hierarchy) -> Spaces:

@@ -1,7 +1,10 @@
 """Moves numbers between an environment and one lane of the machine."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -18,6 +21,7 @@ class Wiring:
 
     spaces: Spaces
     reads: list[tuple[Leaf, Span]]
+    image: tuple[Leaf, Span] | None
 
 
 class Exchange:
@@ -38,6 +42,9 @@ class Exchange:
             convert = None if leaf.shape else float if is_real else int
             self._targets.append((leaf.path[1:], target, convert, present, leaf, span))
             at += size + (present is not None)
+        self._image = wiring.image
+        if wiring.image:
+            self._frame = frames_in(inputs[None], wiring.image[0])[0]
 
     def action(self) -> Any:
         shape = self._spaces.action_shape
@@ -67,6 +74,30 @@ class Exchange:
             else:
                 if present is not None:
                     integers[present] = True
+        if self._image:
+            self._frame[...] = _frame_of(obs, *self._image)
+
+
+def frames_in(inputs: Cells, image: Leaf) -> np.ndarray:
+    """A view of the bytes at the end of each lane's inputs, as [lane, height, width, channel]."""
+    pixels = inputs.view(np.uint8)[:, -prod(image.frame_shape) :]
+    return pixels.reshape(len(inputs), *image.frame_shape)
+
+
+def _frame_of(obs: Any, leaf: Leaf, span: Span) -> np.ndarray:
+    with suppress(LookupError, TypeError):
+        obs = reduce(getitem, leaf.path[1:], obs)
+    if np.shape(obs) != leaf.shape:
+        raise _misfit(leaf, span, obs)
+    frame = np.atleast_3d(np.asarray(obs, np.uint8))
+    frame = frame.transpose(1, 2, 0) if leaf.has_channels_first else frame
+    if frame.shape == leaf.frame_shape:
+        return frame
+    from PIL import Image  # Most runs see no image, and need not wait for this.
+
+    size = leaf.frame_shape[1::-1]
+    planes = map(Image.fromarray, frame.transpose(2, 0, 1))
+    return np.dstack([np.asarray(plane.resize(size, Image.Resampling.BOX)) for plane in planes])
 
 
 def _misfit(leaf: Leaf, span: Span, value: Any) -> SpecError:

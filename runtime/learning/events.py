@@ -30,7 +30,7 @@ def stepped(m: State, lane: int) -> None:
             segment.discount *= m.nodes[frame.node].gamma
         frame.earned = frame.pseudo = 0.0
         _pay(m, lane, depth)
-        if m.sites[frame.site].chooser == Chooser.INTRA_OPTION:
+        if m.sites[frame.site].chooser == Chooser.INTRA_OPTION and not m.sites[frame.site].frozen:
             try:  # noqa: SIM105
                 learn_within_options(m, lane, depth)
             except Exception:

@@ -51,8 +51,11 @@ def write_mask(m: State, row: int, side: int) -> None:
 @kernel
 def emit(
     m: State, question: int, reward: float, discount: float, outcome: int, lane: int, level: int
-) -> None:
-    """Completes a question's transition. Unless `level` is NONE it leads to the last survey."""
+) -> int:
+    """Completes a question's transition, and gives its row.
+
+    Unless `level` is NONE it leads to the last survey.
+    """
     asked = m.experience[question]
     row = new_row(m, asked.network, asked.alternative)
     mark_chosen(m, row, question, outcome)
@@ -61,6 +64,7 @@ def emit(
         write_mask(m, row, END)
     write_lesson(m, row, asked.head, reward, discount if level != NONE else 0.0)
     m.run[0].emitted += 1
+    return row
 
 
 @kernel
@@ -69,10 +73,11 @@ def new_row(m: State, network: int, alternative: int) -> int:
     row = m.run[0].first_emitted + m.run[0].emitted
     header = m.experience[row]
     header.network, header.alternative = network, alternative
-    header.stream = header.head = header.outcome = NONE
+    header.stream = header.head = header.outcome = header.child_outcome = NONE
     header.greedy = False
     m.features[row] = 0
     m.masks[row] = True
+    m.controls[row] = 0
     m.lessons[row] = 0
     return int(row)
 
@@ -87,6 +92,11 @@ def mark_chosen(m: State, row: int, question: int, outcome: int) -> None:
         m.features[row, START, at] = m.features[question, START, at]
     for at in range(m.masks.shape[2]):
         m.masks[row, START, at] = m.masks[question, START, at]
+    copy_controls(m, row, question)
+
+
+@kernel
+def copy_controls(m: State, row: int, question: int) -> None:
     for at in range(m.controls.shape[1]):
         m.controls[row, at] = m.controls[question, at]
 

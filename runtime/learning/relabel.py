@@ -61,6 +61,8 @@ def alternative_for_action(m: State, lane: int, level: int, site: Record) -> int
     """The alternative that was available before the step and is the action taken, if any."""
     for number in range(site.alternatives):
         alternative = m.alternatives[site.first_alternative + number]
+        if alternative.effect == Effect.ACT_CONTINUOUSLY:
+            return number
         is_action = alternative.effect == Effect.ACT
         if is_action and prepare(m, lane, level, alternative, level, BEFORE):  # noqa: SIM102
             if m.outputs[0] == m.actions[lane, 0]:
@@ -89,6 +91,8 @@ def _learn(
     is_new = row == NONE
     if is_new:
         row = experience.new_row(m, site.network, alternative)
+        if m.alternatives[site.first_alternative].effect == Effect.ACT_CONTINUOUSLY:
+            experience.copy_controls(m, row, m.lanes[lane].question)
     head = experience.write_features(m, row, experience.START, lane, level, node.site, BEFORE)
     if goes_on:
         experience.write_features(m, row, experience.END, lane, level, node.site, NOW)

@@ -1,5 +1,7 @@
 """Grows the tables' arrays, and moves their contents in and out of a machine."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from hierarq.grammar.diagnostics import HierarqError
@@ -34,10 +36,27 @@ def load_tables(m: State, tables: Tables | None) -> State:
         keys, entries = tables["keys"].astype(np.int64), np.zeros(len(tables["visits"]), ENTRY)
         for field in SAVED_FIELDS:
             entries[field] = tables[field]
+        entries["fixed_completion"], entries["fixed_beyond"] = (
+            tables["completion"],
+            tables["beyond"],
+        )
     m.run["keys_used"], m.run["entries_used"] = len(keys), len(entries)
     m.run["rows"] = len(keys) // (KEY_HEADER + 1)  # At most; indexing counts them.
     m.run["links_used"] = 1
     return with_room(m._replace(keys=keys, entries=entries, links=np.zeros(1, LINK)))
+
+
+def rows_of(tables: Tables) -> Iterator[tuple[list[int], int]]:
+    """Each key's cells, and its first entry."""
+    keys, at = tables["keys"].tolist(), 1
+    while at < len(keys):
+        length, entry = keys[at : at + KEY_HEADER]
+        at += KEY_HEADER + max(1, length)
+        yield keys[at - length : at], entry
+
+
+def packed_keys(rows: Iterable[tuple[list[int], int]]) -> np.ndarray:
+    return np.array([0, *(x for cells, entry in rows for x in (len(cells), entry, *cells))])
 
 
 def with_room(m: State) -> State:

@@ -36,7 +36,7 @@ def begin(m: State, lane: int, depth: int, number: int, entry: int) -> None:
     frame = m.frames[lane, depth]
     site = m.sites[frame.site]
     alternative = m.alternatives[site.first_alternative + number]
-    if site.relabelled and alternative.effect == Effect.ACT:
+    if site.frozen or (site.relabelled and alternative.effect <= Effect.ACT_CONTINUOUSLY):
         return
     if not (site.chooser == Chooser.INTRA_OPTION and alternative.markov):
         _add_segment(m, lane, depth, entry)
@@ -87,7 +87,9 @@ def finish_network(m: State, lane: int, depth: int, goes_on: bool) -> None:
     segment = m.trails[lane, depth, 0]
     question = experience.question_row(m, lane, depth, frame.site)
     reward, level = segment.earned + segment.pseudo, depth if goes_on else NONE
-    experience.emit(m, question, reward, segment.discount, frame.outcome, lane, level)
+    row = experience.emit(m, question, reward, segment.discount, frame.outcome, lane, level)
+    if chosen(m, frame).effect == Effect.CALL:
+        m.experience[row].child_outcome = m.frames[lane, depth + 1].outcome
     frame.trail = 0
 
 

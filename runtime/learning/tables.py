@@ -1,6 +1,8 @@
 """One hash table holds every table learner's values, so that only visited states take room.
 
 A key is stored as [its length, its first entry, its cells...], and has one entry an alternative.
+The cells are a site and what it sees. For a machine, each site that waits under it comes first,
+with its context. Those are inverted, or a context could pass for something that the site saw.
 """
 
 from hierarq.compiler.bytecode import Kind
@@ -21,7 +23,7 @@ def row_of(m: State, lane: int, level: int, site: int, moment: int, create: bool
         for depth in range(m.frames[lane, level].scope, level):
             waiting = m.frames[lane, depth].site
             compute(m, m.sites[waiting].context, lane, depth, moment)
-            _extend_key(m, waiting)
+            _extend_key(m, ~waiting)
     compute(m, m.sites[site].features, lane, level, moment)
     _extend_key(m, site)
 

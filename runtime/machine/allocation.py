@@ -1,5 +1,7 @@
 """Sizes the machine's arrays for a program. Compiled code checks none of these bounds."""
 
+from math import ceil, prod
+
 import numpy as np
 
 from hierarq.compiler.program import Program
@@ -14,7 +16,7 @@ def question_rows(program: Program, lanes: int) -> int:
     return blocks * lanes * int(program.bytecode.header["depth"][0])
 
 
-def allocate(program: Program, lanes: int, learning: bool) -> state.State:
+def allocate(program: Program, lanes: int, learning: bool, spare_rows: int = 0) -> state.State:
     code, networks, spaces = program.bytecode, program.networks, program.spaces
     depth = int(code.header["depth"][0])
     widest = int(code.sites["alternatives"].max(initial=1))
@@ -24,9 +26,13 @@ def allocate(program: Program, lanes: int, learning: bool) -> state.State:
         for each in program.spec.world.state.inputs.values()
         for cell in (*each.values.flat, *([each.present] if each.present else []))
     ]
+    pixels = 0
+    if image := program.spec.world.state.image:
+        inputs.append(image.number.value)
+        pixels = ceil(prod(image.leaf.frame_shape) / 8)
     # In one call a lane emits at most a row for each pupil, and one for each question.
     questions = question_rows(program, lanes)
-    rows = 2 * questions + (lanes * (len(code.pupils) + 1) if networks else 0)
+    rows = spare_rows + 2 * questions + (lanes * (len(code.pupils) + 1) if networks else 0)
 
     run = np.zeros(1, state.RUN)
     run["no_action"] = spaces.action_low[0] - 1 if spaces.is_discrete else 0
@@ -35,8 +41,9 @@ def allocate(program: Program, lanes: int, learning: bool) -> state.State:
     run["keys_margin"] = run["rows_margin"] * (longest_key + 2)
     run["entries_margin"] = run["rows_margin"] * widest
 
-    features = max((len(each.features) for each in networks), default=0)
+    features = max((each.width for each in networks), default=0)
     outputs = max((each.alternatives for each in networks), default=0)
+    controls = max((each.controls for each in networks), default=0)
     heads = max((len(each.goal_heads) for each in networks), default=0)
 
     return state.State(
@@ -50,7 +57,7 @@ def allocate(program: Program, lanes: int, learning: bool) -> state.State:
         input_cells=np.array(inputs, np.int64),
         run=run,
         lanes=np.zeros(lanes, state.LANE),
-        inputs=np.zeros((lanes, state.FIRST_INPUT + len(inputs)), np.int64),
+        inputs=np.zeros((lanes, state.FIRST_INPUT + len(inputs) + pixels), np.int64),
         actions=np.zeros((lanes, len(spaces.action_low)), np.int64),
         memory=np.tile(code.memory, (lanes, 2, 1)),
         frames=np.zeros((lanes, depth), state.FRAME),
@@ -70,6 +77,6 @@ def allocate(program: Program, lanes: int, learning: bool) -> state.State:
         experience=np.zeros(rows, state.EXPERIENCE),
         features=np.zeros((rows, 2, features), np.float32),
         masks=np.zeros((rows, 2, outputs), np.bool_),
-        controls=np.zeros((rows, len(spaces.action_low)), np.float32),
+        controls=np.zeros((rows, controls), np.float32),
         lessons=np.zeros((rows, 3, heads), np.float32),
     )

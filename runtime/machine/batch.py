@@ -9,14 +9,19 @@ from hierarq.compiler.bytecode import RANDOM_CELL, Op
 from hierarq.compiler.checked import Node
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.program import Program
+from hierarq.compiler.spaces import Spaces
 from hierarq.compiler.terms import fault_error
 from hierarq.grammar.diagnostics import SpecError
+from hierarq.runtime.environments.exchange import frames_in
+from hierarq.runtime.hindsight.review import Review
 from hierarq.runtime.learning.store import Tables, load_tables, with_room
-from hierarq.runtime.machine import state
 from hierarq.runtime.machine.allocation import allocate
-from hierarq.runtime.machine.state import Fault, Status
+from hierarq.runtime.machine.state import FIRST_INPUT, NOW, Fault, Status
 from hierarq.runtime.machine.step import NEEDS_ROOM, SOME_ASK, SOME_OVER, advance
-from hierarq.runtime.networks.interface import Learner, read_questions, read_transitions
+from hierarq.runtime.networks.film import Film, film_for
+from hierarq.runtime.networks.interface import Learner, Questions
+from hierarq.runtime.networks.making import checked_answers
+from hierarq.runtime.networks.rows import read_questions, read_transitions
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,16 @@ class Machine:
         *,
         learning: bool = False,
         polling: bool = False,
+        film: Film | None = None,
     ) -> None:
         self.program = program
         self.networks = networks
         self.learning = learning
         self.state = load_tables(allocate(program, len(seeds), learning), tables)
+        self.film = film or film_for(program, len(seeds), learning=False)
+        self._review = Review.if_needed(program, self.state, networks) if learning else None
+        self._hole_cells = [int(each.value) for each in program.spec.world.state.controls]
+        self._action_range = _range_of(program.spaces)
         self.seed(seeds)
         self.status = self.state.lanes["status"]
         self._results = self.state.lanes[["steps", "episode_return", "ended_by_root"]]
@@ -56,7 +66,7 @@ class Machine:
         self.start_at(program.spec.nodes[ROOT])
 
     def seed(self, seeds: Sequence[int]) -> None:
-        self.state.memory[:, state.NOW, RANDOM_CELL] = seeds
+        self.state.memory[:, NOW, RANDOM_CELL] = seeds
 
     def start_at(self, root: Node) -> None:
         """New episodes start at this node."""
@@ -64,56 +74,103 @@ class Machine:
 
     def advance(self) -> list[Episode]:
         """Runs every lane to its next action. Gives the episodes that ended instead."""
-        report = seen = self._call(True)
-        while report & (SOME_ASK | NEEDS_ROOM):
-            if report & NEEDS_ROOM:
-                self.state = with_room(self.state)
-            if report & SOME_ASK:
-                self._answer()
-            report = self._call(False)
+        report = seen = self.run_on(True)
+        while report & SOME_ASK:
+            self.answer()
+            report = self.run_on(False)
             seen |= report
         if not seen & SOME_OVER:
             return []
         over = np.flatnonzero(self.status == Status.OVER).tolist()
         return [Episode(lane, *self._results[lane].item()) for lane in over]
 
+    def run_on(self, environments_answered: bool) -> int:
+        """Runs every lane until it acts, asks a network, or its episode is over."""
+        if environments_answered and self.film:
+            self._record_frames(self.film)
+        report = seen = self._call(environments_answered)
+        while report & NEEDS_ROOM:
+            self.state = with_room(self.state)
+            if report & SOME_ASK:
+                break
+            seen |= (report := self._call(False))
+        return seen
+
+    def asked(self, lanes: np.ndarray) -> np.ndarray:
+        """The number of the network that each of the lanes asks."""
+        numbers: np.ndarray = self.state.experience["network"][self.state.lanes["question"][lanes]]
+        return numbers
+
+    def questions(self, lanes: np.ndarray, network: Learner) -> Questions:
+        rows = self.state.lanes["question"][lanes]
+        return read_questions(self.state, rows, network.plan, self.film)
+
+    def answer(self) -> None:
+        """Has the networks answer the lanes that are asking."""
+        asking = np.flatnonzero(self.status == Status.ASKING)
+        asked = self.asked(asking)
+        for number, network in enumerate(self.networks):
+            if not len(lanes := asking[asked == number]):
+                continue
+            explore = self.learning and not network.plan.learner.settings.frozen
+            if not self._review:
+                self._answer(lanes, network, explore)
+                continue
+            on_test = self._review.on_test(lanes, network)
+            self._answer(lanes[on_test], network, False)
+            self._answer(lanes[~on_test], network, explore)
+            self._review.answered(lanes, number)
+
+    def _answer(self, lanes: np.ndarray, network: Learner, explore: bool) -> None:
+        if not len(lanes):
+            return
+        m, plan, questions = self.state, network.plan, self.questions(lanes, network)
+        answers, rows = checked_answers(network, questions, explore), questions.streams
+        m.experience["alternative"][rows] = answers.alternatives
+        m.experience["greedy"][rows] = answers.greedy
+        m.experience["value"][rows] = answers.values
+        if not plan.controls:
+            return
+        assert answers.controls is not None
+        m.controls[rows, : plan.controls] = answers.controls
+        if plan.steers:
+            m.actions.view(np.float64)[lanes] = self._within_bounds(answers.controls)
+        else:
+            cells = (lanes[:, None], NOW, self._hole_cells[: plan.controls])
+            m.memory.view(np.float64)[cells] = np.clip(answers.controls, -1, 1)
+
+    def _record_frames(self, film: Film) -> None:
+        m, image = self.state, self.program.spec.world.state.image
+        assert image is not None
+        lanes = np.flatnonzero(self.status <= Status.ACTING)
+        frames, are_first = (
+            frames_in(m.inputs, image.leaf)[lanes],
+            self.status[lanes] == Status.OVER,
+        )
+        numbers = film.record(lanes, frames, are_first)
+        m.inputs.view(np.float64)[lanes, FIRST_INPUT + len(m.input_cells) - 1] = numbers
+
     def _call(self, environments_answered: bool) -> int:
+        m = self.state
         try:
-            report = advance(self.state, environments_answered)
+            report = advance(m, environments_answered)
         except Fault:
             raise self._error() from None
-        if self.networks and self._run["emitted"]:
+        if self._review:
+            self._review.tape.record()
+        if self.networks and (count := self._run["emitted"]):
+            first, self._run["emitted"] = self._run["first_emitted"], 0
+            owners = m.experience["network"][first : first + count]
             for number, network in enumerate(self.networks):
-                if transitions := read_transitions(self.state, number, network.plan):
-                    network.observe(transitions)
-            self._run["emitted"] = 0
+                if len(rows := first + np.flatnonzero(owners == number)):
+                    told = read_transitions(m, rows, network.plan)
+                    network.observe(self._review.revised(number, told) if self._review else told)
         return report
 
-    def _answer(self) -> None:
-        m = self.state
-        asking = np.flatnonzero(self.status == Status.ASKING)
-        questions = m.lanes["question"][asking]
-        asked = m.experience["network"][questions]
-        for number, network in enumerate(self.networks):
-            lanes, rows = asking[asked == number], questions[asked == number]
-            if not len(rows):
-                continue
-            answers = network.choose(read_questions(m, rows, network.plan), explore=self.learning)
-            m.experience["alternative"][rows] = answers.alternatives
-            m.experience["greedy"][rows] = answers.greedy
-            m.experience["value"][rows] = answers.values
-            if answers.controls is not None:
-                m.controls[rows] = answers.controls
-                m.actions.view(np.float64)[lanes] = self._within_bounds(answers.controls)
-
     def _within_bounds(self, controls: np.ndarray) -> np.ndarray:
-        """Stretches -1..1 over each bounded dimension of the action space, and clips."""
-        spaces = self.program.spaces
-        low, high = np.array(spaces.action_low), np.array(spaces.action_high)
-        bounded = high - low < 1e6
-        start, width = np.where(bounded, low, -1.0), np.where(bounded, high - low, 2.0)
+        start, width, low, high = self._action_range
         actions: np.ndarray = np.clip(start + (controls + 1) / 2 * width, low, high)
-        return actions if spaces.action_dtype.startswith("float") else actions.round()
+        return actions if self.program.spaces.action_dtype.startswith("float") else actions.round()
 
     def _error(self) -> SpecError:
         bytecode = self.program.bytecode
@@ -122,3 +179,10 @@ class Machine:
         return fault_error(
             bytecode.faults[pc], (value.view(np.float64) if is_real else value).item()
         )
+
+
+def _range_of(spaces: Spaces) -> tuple[np.ndarray, ...]:
+    """Where -1 lies and how far 1 is from it, then the bounds. With none, -1..1 is kept."""
+    low, high = np.array(spaces.action_low), np.array(spaces.action_high)
+    bounded = high - low < 1e6
+    return np.where(bounded, low, -1.0), np.where(bounded, high - low, 2.0), low, high

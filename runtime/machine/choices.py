@@ -38,7 +38,8 @@ def choose(m: State, lane: int) -> int:
     if chooser == Chooser.NETWORK:
         _ask(m, lane)
         return NONE
-    number = exploration.explore(m, lane) if learning else best(m, 0)
+    explores = learning and not m.sites[frame.site].frozen
+    number = exploration.explore(m, lane) if explores else best(m, 0)
     m.entries[m.probes[0].entry + number].stamp = _stamp(m, lane)
     if learning:
         events.chose(m, lane, number, m.probes[0].entry + number)
@@ -123,8 +124,9 @@ def _idled(m: State, lane: int, number: int) -> bool:
 
 @kernel
 def _stamp(m: State, lane: int) -> int:
-    """A number for this site in this step."""
-    return int(m.lanes[lane].stamp * len(m.sites) + m.probes[0].site)
+    """A number for this site, at this depth, in this step."""
+    this = m.lanes[lane]
+    return int((this.stamp * len(m.sites) + m.probes[0].site) * m.header[0].depth + this.top)
 
 
 @kernel

@@ -218,7 +218,7 @@ def take(m: State, lane: int, number: int) -> bool:
     elif alternative.effect == Effect.BRANCH:
         frame.pc = alternative.target
     elif alternative.effect == Effect.CALL:
-        verdict = compute(m, m.nodes[alternative.target].start, lane, top + 1, NOW)
+        verdict = compute(m, alternative.start, lane, top + 1, NOW)
         if verdict == Outcome.FAILED:
             refuse(m, lane)
         elif verdict == Outcome.RUNNING:

@@ -16,7 +16,8 @@ Cells = NDArray[np.int64]
 NOW = 0
 BEFORE = 1
 
-# How a lane's row of inputs starts. The parts of `obs` and `info` follow.
+# How a lane's row of inputs starts. The parts of `obs` and `info` follow, and then, if networks see
+# an image, its frame's number and its bytes.
 TERMINATED = 0
 TRUNCATED = 1
 ENV_REWARD = 2
@@ -88,7 +89,7 @@ SEGMENT = records("entry", "earned pseudo discount weight")
 PENDING = records("entry site depth scope part steps", "during completion beyond discount weight")
 
 # A row of experience for a network. `head` made the choice, on the call that is `stream`.
-EXPERIENCE = records("network stream head alternative greedy outcome stamp", "value")
+EXPERIENCE = records("network stream head alternative greedy outcome child_outcome stamp", "value")
 
 
 class State(NamedTuple):
@@ -128,5 +129,5 @@ class State(NamedTuple):
     experience: Records
     features: NDArray[np.float32]  # [row, start or end, feature]
     masks: NDArray[np.bool_]  # [row, start or end, alternative]
-    controls: NDArray[np.float32]  # [row, dimension]: a continuous action as it was sampled
+    controls: NDArray[np.float32]  # [row, dimension]: an action or the holes, as they were sampled
     lessons: NDArray[np.float32]  # [row, reward or discount or whether it applies, head]

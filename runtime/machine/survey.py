@@ -33,10 +33,11 @@ def survey(m: State, lane: int, level: int, site: int, moment: int, create: bool
         available = prepare(m, lane, probe.level, alternative, inner, moment)
         if available and alternative.effect == Effect.CALL:
             node = m.nodes[alternative.target]
-            available = not (node.recursive and _on_stack(m, lane, k, alternative.target, inner))
+            if node.recursive and not alternative.open:
+                available = not _on_stack(m, lane, k, alternative.target, inner)
             if available:
-                available = compute(m, node.start, lane, inner, moment) == Outcome.RUNNING
-            if available and node.kind == Kind.TASK:
+                available = compute(m, alternative.start, lane, inner, moment) == Outcome.RUNNING
+            if available and node.kind == Kind.TASK and not alternative.open:
                 if k + 1 == len(m.probes):
                     too_deep(m, lane, probe.level, alternative, moment)
                 k += 1
@@ -62,7 +63,7 @@ def total(m: State, k: int, number: int) -> float:
 @kernel
 def best(m: State, k: int) -> int:
     """While learning, an untried alternative counts as 0, which draws the learner to it."""
-    return best_of(m, k, m.run[0].learning != 0)
+    return best_of(m, k, m.run[0].learning != 0 and not m.sites[m.probes[k].site].frozen)
 
 
 @kernel

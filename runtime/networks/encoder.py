@@ -25,8 +25,9 @@ class Encoder(nn.Module):
     variance: Tensor
     count: Tensor
 
-    def __init__(self, features: Sequence[Type]) -> None:
+    def __init__(self, features: Sequence[Type], limit: float = CLIP) -> None:
         super().__init__()
+        self.limit = limit
         numbers = [at for at, each in enumerate(features) if not _is_label(each)]
         hot = [
             (at, value)
@@ -69,7 +70,7 @@ class Encoder(nn.Module):
         first_wave = first_hot + len(self.hot)
         spread = np.sqrt(self.variance.numpy() + 1e-8).astype(np.float32)
         standard = (features[:, self.numbers] - self.mean.numpy().astype(np.float32)) / spread
-        inputs[:, :first_hot] = standard.clip(-CLIP, CLIP)
+        inputs[:, :first_hot] = standard.clip(-self.limit, self.limit)
         inputs[:, first_hot:first_wave] = features[:, self.hot] == self.hot_values
         angles = features[:, self.waved] * self.frequencies + self.phases
         inputs[:, first_wave : first_wave + len(self.waved)] = np.sin(angles)

@@ -1,18 +1,16 @@
 """What a network learner is asked and told. It knows nothing of syntax or environments."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Protocol
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 from hierarq.compiler.networks import Network
-from hierarq.compiler.program import Program
-from hierarq.runtime.learning.experience import APPLIES, DISCOUNT, END, REWARD, START
-from hierarq.runtime.machine.allocation import question_rows
-from hierarq.runtime.machine.state import State
-from hierarq.runtime.seeds import Purpose, seeds_for
+from hierarq.runtime.networks.film import Film
 
 Weights = dict[str, np.ndarray]
 
@@ -25,6 +23,7 @@ class Questions:
     heads: np.ndarray
     features: np.ndarray
     available: np.ndarray
+    pixels: np.ndarray | None = None  # [row, channel, height, width], as bytes
 
 
 @dataclass(frozen=True)
@@ -32,20 +31,21 @@ class Answers:
     alternatives: np.ndarray | int = 0
     greedy: np.ndarray | bool = True
     values: np.ndarray | float = 0.0  # Of the states, for the machines that return to this choice.
-    controls: np.ndarray | None = None  # Continuous actions, with -1..1 spanning the space.
+    controls: np.ndarray | None = None  # An action or the holes, with -1..1 spanning each range.
 
 
 @dataclass(frozen=True)
 class Transitions:
     """A batch of semi-Markov transitions, each of which may teach several heads.
 
-    `streams`, `heads`, `outcomes` and `greedy` describe the call that made the choice. They are
-    NONE for a step that another node took.
+    `streams`, `heads`, `outcomes`, `child_outcomes` and `greedy` describe the call that made the
+    choice. They are -1 for a transition that has been relabelled.
     """
 
     streams: np.ndarray
     heads: np.ndarray
     outcomes: np.ndarray
+    child_outcomes: np.ndarray
     greedy: np.ndarray
     features: np.ndarray
     available: np.ndarray
@@ -56,96 +56,55 @@ class Transitions:
     applies: np.ndarray  # [row, head]
     next_features: np.ndarray
     next_available: np.ndarray
+    evidence: np.ndarray  # What the child did, where the holes are to be corrected later.
 
     def __len__(self) -> int:
         return len(self.streams)
 
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(x, f.name) for x in batches]) for f in fields(cls)))
+
 
 @dataclass(frozen=True)
 class Run:
-    """The size of the run that a learner is part of."""
+    """The run that a learner is part of."""
 
     steps: int
     lanes: int
     streams: int
-    controls: int  # The dimensions of a continuous action.
+    film: Film | None = None  # The frames that its transitions refer to.
 
 
-class Learner(Protocol):
-    plan: Network
+class Learner(ABC):
+    """Makes and learns a node's choices. Subclass it to bring a learner of your own."""
 
+    def __init__(self, plan: Network, run: Run, seed: int) -> None:
+        self.plan, self.run = plan, run
+        self.random = np.random.default_rng(seed)
+
+    @abstractmethod
     def choose(self, questions: Questions, explore: bool) -> Answers: ...
 
+    @abstractmethod
     def observe(self, transitions: Transitions) -> None: ...
 
-    def learn(self, steps: int) -> None:
+    def learn(self, steps: int) -> None:  # noqa: B027
         """Does the updates that are due after so many environment steps."""
 
+    @abstractmethod
     def weights(self) -> Weights: ...
 
+    @abstractmethod
     def load(self, weights: Weights) -> None: ...
 
+    def start_from(self, weights: Weights, heads: slice) -> None:  # noqa: ARG002
+        """Takes over what a learner in another run had learned with some of its heads."""
+        self.load(weights)
 
-def make_learners(program: Program, lanes: int, seed: int) -> list[Learner]:
-    if not program.networks:
-        return []
-    # Importing torch takes seconds, which a run with only tables should not pay.
-    from hierarq.runtime.networks.dqn import DQN
-    from hierarq.runtime.networks.ppo import PPO
-
-    controls = 0 if program.spaces.is_discrete else len(program.spaces.action_low)
-    run = Run(
-        max(1, program.hierarchy.settings.steps), lanes, question_rows(program, lanes), controls
-    )
-    kinds: dict[str, Callable[[Network, Run, int], Learner]] = {"dqn": DQN, "ppo": PPO}
-    seeds = seeds_for(Purpose.NETWORKS, seed, len(program.networks))
-    return [
-        kinds[plan.learner.name](plan, run, own)
-        for plan, own in zip(program.networks, seeds, strict=True)
-    ]
-
-
-@contextmanager
-def one_thread(networks: Sequence[Learner]) -> Iterator[None]:
-    """Leaves the other cores to the simulators, and makes results the same on any core count."""
-    if not networks:
-        yield
-        return
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def read_questions(m: State, rows: np.ndarray, plan: Network) -> Questions:
-    features = m.features[rows, START, : len(plan.features)]
-    available = m.masks[rows, START, : plan.alternatives]
-    return Questions(rows, m.experience["head"][rows], features, available)
-
-
-def read_transitions(m: State, number: int, plan: Network) -> Transitions:
-    first, count = m.run["first_emitted"][0], m.run["emitted"][0]
-    rows = first + np.flatnonzero(m.experience["network"][first : first + count] == number)
-    headers = m.experience[rows]
-    features = m.features[rows, :, : len(plan.features)]
-    masks = m.masks[rows, :, : plan.alternatives]
-    lessons = m.lessons[rows, :, : len(plan.goal_heads)]
-    return Transitions(
-        streams=headers["stream"],
-        heads=headers["head"],
-        outcomes=headers["outcome"],
-        greedy=headers["greedy"],
-        features=features[:, START],
-        available=masks[:, START],
-        alternatives=headers["alternative"],
-        controls=m.controls[rows],
-        rewards=lessons[:, REWARD],
-        discounts=lessons[:, DISCOUNT],
-        applies=lessons[:, APPLIES],
-        next_features=features[:, END],
-        next_available=masks[:, END],
-    )
+    def statistics(self) -> dict[str, float]:
+        """Figures for the metrics, over the time since it was last asked."""
+        return {}

@@ -1,7 +1,6 @@
-"""PPO over semi-Markov transitions, for discrete and continuous actions."""
+"""PPO over semi-Markov transitions, for alternatives, real vectors, or both."""
 
-from dataclasses import fields
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,10 +9,13 @@ from torch import Tensor, nn
 from hierarq.compiler.bytecode import Outcome
 from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import PPOSettings
-from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
-from hierarq.runtime.networks.module import NetworkLearner, layers, masked, seeded
+from hierarq.runtime.networks.adam import Adam
+from hierarq.runtime.networks.body import make_body
+from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
+from hierarq.runtime.networks.module import NetworkLearner, layers, masked, rescale, seeded
 
 FEWEST_CHOICES = 64
+IMAGES_AT_ONCE = 256
 
 
 def advantages(errors: np.ndarray, decays: np.ndarray, streams: np.ndarray) -> np.ndarray:
@@ -35,111 +37,133 @@ def clipped_objective(log_ratios: Tensor, advantages: Tensor, clip_range: float)
 
 
 class PPO(NetworkLearner):
+    settings: PPOSettings
+
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
-        assert isinstance(plan.learner.settings, PPOSettings)
-        self.settings = settings = plan.learner.settings
-        controls = run.controls if plan.is_continuous else 0
-        sizes = [self.encoder.size, *settings.net_arch]
+        self.logits = 0 if plan.controls and plan.alternatives == 1 else plan.alternatives
         with seeded(seed):
-            self.actor = _orthogonal(layers([*sizes, controls or plan.alternatives], nn.Tanh), 0.01)
+            self.body, width = make_body(plan, self.encoder.size)
+            sizes = [width, *self.settings.net_arch]
+            self.actor = _orthogonal(layers([*sizes, self.logits + plan.controls], nn.Tanh), 0.01)
             self.critic = _orthogonal(layers([*sizes, 1], nn.Tanh), 1.0)
-        self.model.update({"actor": self.actor, "critic": self.critic})
+        self.model.update({"body": self.body, "actor": self.actor, "critic": self.critic})
         self.model.log_std = self.log_std = nn.Parameter(
-            torch.full([controls], float(settings.log_std_init))
+            torch.full([plan.controls], float(self.settings.log_std_init))
         )
+        self.optimiser = Adam(self.model, self.settings.max_grad_norm, eps=1e-5)
         self.rollout: list[Transitions] = []
-        self.collected = self.trained_at = 0
+        self.collected = self.trained_at = self.updates = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
-        self.return_scale = 1.0
-        self.updates = 0
+        self.return_scale = self.saved_array("return_scale", np.ones(1))
 
-    @cached_property
-    def optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.model.parameters(), eps=1e-5, fused=True)
+    def start_from(self, weights: Weights, heads: slice) -> None:
+        super().start_from(weights, heads)
+        self.updates = 1
 
     @torch.inference_mode()
     def choose(self, questions: Questions, explore: bool) -> Answers:
-        inputs = self.encoder(questions.features)
-        outputs = self.actor(inputs)
-        if self.plan.is_continuous:
-            means = outputs.numpy()
+        seen = self.body(*self.inputs(questions.features, questions.pixels))
+        outputs = self.actor(seen)
+        alternatives, controls = 0, None
+        if self.logits:
+            logits = masked(outputs[:, : self.logits], questions.available).numpy()
+            noise = self.random.gumbel(size=logits.shape) if explore else 0.0
+            alternatives = (logits + noise).argmax(axis=1)
+        if self.plan.controls:
+            means = outputs[:, self.logits :].numpy()
             noise = self.random.standard_normal(means.shape) if explore else 0.0
-            return Answers(controls=means + self.log_std.exp().numpy() * noise)
-        logits = masked(outputs, questions.available).numpy()
-        noise = self.random.gumbel(size=logits.shape) if explore else 0.0
-        values = 0.0 if self.plan.only_acts else self._values(inputs)
-        return Answers((logits + noise).argmax(axis=1), values=values)
+            controls = means + self.log_std.exp().numpy() * noise
+        values = 0.0 if self.plan.only_acts else self._values(seen)
+        return Answers(alternatives, values=values, controls=controls)
 
     def observe(self, transitions: Transitions) -> None:
         self.rollout.append(transitions)
         self.collected += len(transitions)
 
     def learn(self, steps: int) -> None:
-        period = self.settings.n_steps * self.run.lanes
+        settings = self.settings
+        period = settings.n_steps * self.run.lanes
         # A node that seldom chooses waits for enough choices to compare.
         if steps - self.trained_at < period or self.collected < min(period, FEWEST_CHOICES):
             return
-        columns = ([getattr(x, field.name) for x in self.rollout] for field in fields(Transitions))
-        batch = Transitions(*map(np.concatenate, columns))
+        batch = Transitions.joined(self.rollout)
         self.rollout, self.collected, self.trained_at = [], 0, steps
-        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (
-            1 - steps / self.run.steps
-        )
+        if self.plan.image and self.run.film:
+            batch = batch[self.run.film.holds(batch.features)]
+        if batch:
+            self._update(batch, settings.learning_rate * (1 - steps / self.run.steps))
 
+    def _update(self, batch: Transitions, learning_rate: float) -> None:
+        settings = self.settings
         # The encoder moves first, so that the ratios start at 1 under the inputs that are trained.
-        self.encoder.adapt(batch.features)
-        inputs = self.encoder(batch.features)
+        self.adapt(batch.features)
+        see = self._viewer(batch.features)
         with torch.no_grad():
-            old, _ = self._log_probabilities(inputs, batch, np.arange(len(batch)))
-            gains, returns = self._targets(inputs, batch)
-        minibatches = max(1, len(batch) // self.settings.batch_size)
-        for _epoch in range(self.settings.n_epochs):
+            seen = self._whole(see, len(batch))
+            old, _ = self._log_probabilities(seen, batch, np.arange(len(batch)))
+            gains, returns = self._targets(seen, batch)
+        minibatches = max(1, len(batch) // settings.batch_size)
+        for _epoch in range(settings.n_epochs):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):
-                loss = self._loss(inputs[rows], batch, rows, old[rows], gains[rows], returns[rows])
-                self.descend(self.optimiser, loss, self.settings.max_grad_norm)
+                loss = self._loss(see(rows), batch, rows, old[rows], gains[rows], returns[rows])
+                self.descend(self.optimiser, loss, learning_rate)
 
-    def _values(self, inputs: Tensor) -> np.ndarray:
-        values: np.ndarray = self.critic(inputs)[:, 0].numpy() * self.return_scale
+    def _viewer(self, features: np.ndarray) -> Callable[[np.ndarray], Tensor]:
+        """Gives the body's vectors for some rows. Images are too large to prepare all at once."""
+        if self.plan.image:
+            return lambda rows: self.body(*self.inputs(features[rows]))
+        numbers = self.encoder(features)
+        return lambda rows: self.body(numbers[rows])
+
+    def _whole(self, see: Callable[[np.ndarray], Tensor], count: int) -> Tensor:
+        parts = np.array_split(np.arange(count), 1 + count // IMAGES_AT_ONCE)
+        return torch.cat([see(rows) for rows in parts])
+
+    def _values(self, seen: Tensor) -> np.ndarray:
+        values: np.ndarray = self.critic(seen)[:, 0].numpy() * self.return_scale.item()
         return values
 
-    def _targets(self, inputs: Tensor, batch: Transitions) -> tuple[Tensor, Tensor]:
+    def _targets(self, seen: Tensor, batch: Transitions) -> tuple[Tensor, Tensor]:
         """The advantages, and the critic's targets."""
         rewards, discounts = batch.rewards[:, 0], batch.discounts[:, 0]
-        values = self._values(inputs)
-        errors = rewards + discounts * self._values(self.encoder(batch.next_features)) - values
+        values = self._values(seen)
+        following = self._values(self._whole(self._viewer(batch.next_features), len(batch)))
+        errors = rewards + discounts * following - values
         decays = discounts * self.settings.gae_lambda * (batch.outcomes == Outcome.RUNNING)
         gains = advantages(errors, decays, batch.streams)
         returns = gains + values
         self._rescale(float(np.sqrt(np.mean(returns**2))))
-        return torch.from_numpy(gains), torch.from_numpy(returns / self.return_scale)
+        return torch.from_numpy(gains), torch.from_numpy(returns / self.return_scale.item())
 
     def _rescale(self, typical_return: float) -> None:
         """Changes the critic's units but not its predictions."""
         self.updates += 1
-        rate = max(0.1, 1 / self.updates)
-        scale = max(1e-3, self.return_scale + rate * (typical_return - self.return_scale))
+        rate, before = max(0.1, 1 / self.updates), self.return_scale.item()
+        self.return_scale[0] = max(1e-3, before + rate * (typical_return - before))
         if self.updates > 1:  # The first predictions are noise, and need not be kept.
-            for parameter in self.critic[-1].parameters():
-                parameter.mul_(self.return_scale / scale)
-        self.return_scale = scale
+            rescale(self.critic[-1], before / self.return_scale.item())
 
     def _log_probabilities(
-        self, inputs: Tensor, batch: Transitions, rows: np.ndarray
+        self, seen: Tensor, batch: Transitions, rows: np.ndarray
     ) -> tuple[Tensor, Tensor]:
         """Those of the choices made, and the mean entropy. Both may be off by a constant."""
-        outputs = self.actor(inputs)
-        if self.plan.is_continuous:
-            deviations = (torch.from_numpy(batch.controls[rows]) - outputs) * (-self.log_std).exp()
+        outputs = self.actor(seen)
+        taken = entropy = torch.zeros(())
+        if self.plan.controls:
+            gaps = torch.from_numpy(batch.controls[rows]) - outputs[:, self.logits :]
+            deviations = gaps * (-self.log_std).exp()
             entropy = self.log_std.sum()
-            return -0.5 * deviations.square().sum(dim=1) - entropy, entropy
-        logs = masked(outputs, batch.available[rows]).log_softmax(dim=1)
-        taken = logs.gather(1, torch.from_numpy(batch.alternatives[rows, None]))[:, 0]
-        return taken, -(logs.exp() * logs).sum(dim=1).mean()
+            taken = -0.5 * deviations.square().sum(dim=1) - entropy
+        if self.logits:
+            logs = masked(outputs[:, : self.logits], batch.available[rows]).log_softmax(dim=1)
+            taken = taken + logs.gather(1, torch.from_numpy(batch.alternatives[rows, None]))[:, 0]
+            entropy = entropy - (logs.exp() * logs).sum(dim=1).mean()
+        return taken, entropy
 
     def _loss(
         self,
-        inputs: Tensor,
+        seen: Tensor,
         batch: Transitions,
         rows: np.ndarray,
         old: Tensor,
@@ -147,9 +171,9 @@ class PPO(NetworkLearner):
         returns: Tensor,
     ) -> Tensor:
         settings = self.settings
-        new, entropy = self._log_probabilities(inputs, batch, rows)
+        new, entropy = self._log_probabilities(seen, batch, rows)
         gains = (gains - gains.mean()) / (gains.std(correction=0) + 1e-8)
-        loss = settings.vf_coef * nn.functional.mse_loss(self.critic(inputs)[:, 0], returns)
+        loss = settings.vf_coef * nn.functional.mse_loss(self.critic(seen)[:, 0], returns)
         loss = loss - clipped_objective(new - old, gains, settings.clip_range)
         return loss - settings.ent_coef * entropy if settings.ent_coef else loss
 

@@ -9,12 +9,12 @@ from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.networks import Network
 from hierarq.compiler.types import Sort
 from hierarq.runtime.networks.encoder import waved
+from hierarq.runtime.networks.film import Film
 from hierarq.runtime.networks.interface import Transitions
 
-KEPT = (
-    *("heads", "greedy", "features", "alternatives", "rewards", "discounts", "applies"),
-    *("next_features", "next_available"),
-)
+AT_START = ("features", "available", "alternatives", "controls", "evidence")
+AT_END = ("next_features", "next_available")
+KEPT = (*AT_START, *AT_END, "heads", "rewards", "discounts", "applies")
 MAX_BYTES = 2**30
 BINS = 32
 CELLS = 2**18
@@ -24,7 +24,10 @@ BATCHES_PER_DRAW = 64
 @dataclass(frozen=True)
 class Batch:
     features: np.ndarray
+    available: np.ndarray
     alternatives: np.ndarray
+    controls: np.ndarray
+    evidence: np.ndarray
     rewards: np.ndarray
     discounts: np.ndarray
     applies: np.ndarray
@@ -33,9 +36,17 @@ class Batch:
 
 
 class Replay:
-    def __init__(self, plan: Network, capacity: int | None, random: np.random.Generator) -> None:
+    def __init__(
+        self,
+        plan: Network,
+        capacity: int | None,
+        random: np.random.Generator,
+        film: Film | None = None,
+    ) -> None:
         row_bytes = 8 * len(plan.features) + 12 * len(plan.goal_heads) + plan.alternatives + 40
-        self.capacity = capacity or min(1_000_000, MAX_BYTES // row_bytes)
+        self.capacity = capacity or min(1_000_000, MAX_BYTES // (row_bytes + 4 * plan.controls))
+        self.film = film if plan.image else None
+        self.oldest = 0  # The rows before it have lost their frames.
         self.random = random
         self.count = 0
         self.columns: dict[str, np.ndarray] = {}
@@ -91,16 +102,16 @@ class Replay:
             is_chooser = np.arange(applies.shape[1]) == kept["heads"][rows, None]
             applies *= is_chooser | (last == rows)[:, None]
         return Batch(
-            kept["features"][rows],
-            kept["alternatives"][rows],
-            rewards,
-            discounts,
-            applies,
-            kept["next_features"][last],
-            kept["next_available"][last],
+            **{name: kept[name][rows] for name in AT_START},
+            **{name: kept[name][last] for name in AT_END},
+            rewards=rewards,
+            discounts=discounts,
+            applies=applies,
         )
 
     def _rows(self, size: int) -> np.ndarray:
+        if self.film:
+            return self._rows_with_frames(size, self.film)
         filled = min(self.count, self.capacity)
         if not self.binned:
             return self.random.integers(filled, size=size)
@@ -111,3 +122,12 @@ class Replay:
         shape = (BATCHES_PER_DRAW, size)
         self.drawn = iter(self.random.choice(filled, shape, p=weights / weights.sum()))
         return next(self.drawn)
+
+    def _rows_with_frames(self, size: int, film: Film) -> np.ndarray:
+        while True:
+            self.oldest = max(self.oldest, self.count - self.capacity)
+            numbers = self.random.integers(self.oldest, self.count, size=size)
+            lost = numbers[~film.holds(self.columns["features"][numbers % self.capacity])]
+            if not len(lost) or self.oldest == self.count - 1:
+                return numbers % self.capacity
+            self.oldest = min(int(lost.max()) + 1, self.count - 1)

@@ -1,0 +1,1 @@
+"""Learning from what happened instead of what was meant: other goals, and other subgoals."""

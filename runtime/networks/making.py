@@ -1,0 +1,75 @@
+"""Builds a program's network learners."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from hierarq.compiler import classes
+from hierarq.compiler.networks import Network
+from hierarq.compiler.program import Program
+from hierarq.compiler.settings import OwnSettings
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.machine.allocation import question_rows
+from hierarq.runtime.networks.film import Film
+from hierarq.runtime.networks.interface import Answers, Learner, Questions, Run
+from hierarq.runtime.seeds import Purpose, seeds_for
+
+# By name, since importing torch takes seconds, which a run with only tables should not pay.
+BUILT_IN = {name: f"{__package__}.{name}:{name.upper()}" for name in ("dqn", "ppo", "sac")}
+
+
+def make_learners(
+    program: Program, lanes: int, seed: int, film: Film | None = None
+) -> list[Learner]:
+    run = Run(max(1, program.hierarchy.settings.steps), lanes, question_rows(program, lanes), film)
+    seeds = seeds_for(Purpose.NETWORKS, seed, len(program.networks))
+    return [_make(plan, run, own) for plan, own in zip(program.networks, seeds, strict=True)]
+
+
+def _make(plan: Network, run: Run, seed: int) -> Learner:
+    name = plan.learner.name
+    kind = classes.find(BUILT_IN.get(name, name), Learner)  # type: ignore[type-abstract]
+    try:
+        return kind(plan, run, seed, **plan.learner.keywords)
+    except TypeError as error:
+        raise HierarqError(f"cannot make the learner of `{plan.name}`: {error}") from error
+
+
+def checked_answers(learner: Learner, questions: Questions, explore: bool) -> Answers:
+    """Compiled code trusts the answers, so those of a user's own learner are checked."""
+    answers, plan = learner.choose(questions, explore), learner.plan
+    if isinstance(plan.learner.settings, OwnSettings):
+        count = len(questions.streams)
+        picked = np.arange(plan.alternatives) == np.reshape(answers.alternatives, (-1, 1))
+        if len(picked) not in (1, count) or not (picked & questions.available).any(axis=1).all():
+            raise HierarqError(f"the learner of `{plan.name}` picked what is not available")
+        if plan.controls and np.shape(answers.controls) != (count, plan.controls):  # type: ignore[arg-type]
+            raise HierarqError(
+                f"the learner of `{plan.name}` must give {plan.controls} controls a row"
+            )
+    if answers.controls is not None and not np.isfinite(answers.controls).all():
+        raise Diverged(plan)
+    return answers
+
+
+class Diverged(HierarqError):
+    def __init__(self, plan: Network) -> None:
+        remedy = "lower its `learning_rate`, or scale its reward down"
+        super().__init__(f"the network of `{plan.name}` has diverged; {remedy}")
+
+
+@contextmanager
+def one_thread(networks: Sequence[Learner]) -> Iterator[None]:
+    """Leaves the other cores to the simulators, and makes results the same on any core count."""
+    if not networks:
+        yield
+        return
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
