@@ -139,6 +139,7 @@ class DQNSettings(ReplaySettings):
 @dataclass(frozen=True)
 class SACSettings(ReplaySettings):
     batch_size: int = _count(128)
+    learning_starts: int = _count(200, least=0)
     ent_coef: float | str = _setting(
         "auto", '"auto" or a number, 0 or more', lambda x: x == "auto" or (_is_number(x) and x >= 0)
     )

@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+import numpy as np
 import pytest
 from optimum import Optimum
 
@@ -41,3 +42,28 @@ def test_mujoco_trains_a_table_over_a_network():
     assert agent.learned.networks[0].updates == 4
     assert agent.learned.tables["visits"].sum() > 0
     assert agent.evaluate(1, max_steps=20).nodes["Walk"].steps == 20
+
+
+@pytest.mark.parametrize(
+    ("name", "learners"),
+    [
+        ("cheetah_shuttle", ["sac"]),
+        ("hac_two_levels", ["sac"] * 2),
+        ("hac_three_levels", ["sac"] * 3),
+        ("montezuma_hdqn", ["dqn"]),
+        ("montezuma_pixels", ["dqn"]),
+        ("seaquest", ["dqn"]),
+    ],
+)
+def test_every_network_of_an_example_gets_to_learn(name, learners):
+    agent = trained(name, 300, n_envs=1, learning_starts=250)
+    assert [each.plan.learner.name for each in agent.learned.networks] == learners
+    assert all(each.updates for each in agent.learned.networks)
+
+
+def test_the_ant_takes_its_walk_to_the_larger_maze(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [before] = trained("antmaze", 130, n_envs=1, out="runs/antmaze").learned.networks
+    travel, walk = trained("antmaze_medium", 200, n_envs=1).learned.networks
+    np.testing.assert_equal(walk.weights(), before.weights())
+    assert travel.replay.count >= 2

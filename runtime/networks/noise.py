@@ -11,7 +11,7 @@ MOOD_LENGTH = 300  # choices, on average
 class Drift:
     """Standard normal noise for each stream.
 
-    A stream's *mood* is how long it keeps its noise and how bold it is. That changes with each call,
+    A stream's *mood* is how long it keeps its noise and how bold it is. It changes with each call,
     and now and then within one.
     """
 

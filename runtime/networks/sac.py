@@ -119,12 +119,11 @@ class SAC(OffPolicyLearner):
     def choose(self, questions: Questions, explore: bool) -> Answers:
         seen = self.critics.body(*self.inputs(questions.features, questions.pixels))
         policy = (self.actor if explore else self.policy)(seen)
-        means, is_own = policy.means.numpy(), np.True_
+        means = policy.means.numpy()
         if explore:
             spreads = policy.log_stds.exp().numpy()
             floors = self.least_spread * self.drift.boldness[questions.streams]
             means = means + np.maximum(spreads, floors) * self.drift.draw(questions.streams)
-            is_own = (floors <= spreads).sum(axis=1) * 2 >= self.plan.controls
         controls = np.tanh(means)
         alternatives = np.zeros(len(seen), np.int64)
         if self.plan.alternatives > 1:
@@ -136,7 +135,8 @@ class SAC(OffPolicyLearner):
                 self.critics(seen, torch.from_numpy(controls)).mean(dim=0), questions.available
             )
             values = offered.amax(dim=1).numpy() * self.unit
-        return Answers(alternatives, is_own & (self.updates > 0), values, controls)
+        # Returns must not run on over wide exploration, whose costs would stay in the replay.
+        return Answers(alternatives, self.least_spread == 0, values, controls)
 
     def observe(self, transitions: Transitions) -> None:
         super().observe(transitions)
