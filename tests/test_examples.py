@@ -56,7 +56,7 @@ def test_mujoco_trains_a_table_over_a_network():
     ],
 )
 def test_every_network_of_an_example_gets_to_learn(name, learners):
-    agent = trained(name, 300, n_envs=1, learning_starts=250)
+    agent = trained(name, 300, n_envs=1, learning_starts=200, gradient_steps=1, train_freq=4)
     assert [each.plan.learner.name for each in agent.learned.networks] == learners
     assert all(each.updates for each in agent.learned.networks)
 

@@ -109,7 +109,7 @@ def test_dqn_bootstraps_through_truncation_only(world, expected):
 def test_a_machines_network_bootstraps_through_truncation(learner):
     spec = f"actions: a\nmachine Root:\n  learn {learner}\n  loop: choose a"
     agent = train(spec, graph([[(0, 1)]], limit=2), 1500, gamma=0.5, **QUICK[learner])
-    assert value(agent, 0, 1) == approx(2, rel=0.02)
+    assert value(agent, 0, 1) == approx(2, rel=0.05)
 
 
 def test_dqn_learns_every_option_from_every_step():

@@ -1,7 +1,10 @@
 """HIRO's off-policy correction: a stored subgoal becomes the one under which the child, as it is
 now, would most nearly repeat what it did."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from hierarq.runtime.hindsight.subgoals import Subgoal
 from hierarq.runtime.hindsight.tape import Tape
 from hierarq.runtime.machine.state import Cells, Records, State
 from hierarq.runtime.networks.interface import Learner, Questions, Transitions
-from hierarq.runtime.networks.replay import Batch
+
+if TYPE_CHECKING:  # It would load torch.
+    from hierarq.runtime.networks.replay import Batch
 
 WITNESSES = 4  # of the child's choices, evenly spread
 GUESSES = 6  # around the achieved state; that and the stored subgoal are candidates too
