@@ -111,3 +111,9 @@ def test_a_continuous_skill_is_frozen_from_the_settings(tmp_path):
     first = train(spec, Line, 300, net_arch=[8], learning_starts=100, out=tmp_path)
     second = train(spec, Line, 100, settings={"Root.learn": "frozen", "Root.run": tmp_path})
     assert np.array_equal(play(first, Line), play(second, Line))
+
+
+def test_a_run_of_none_starts_afresh(tmp_path):
+    spec = SKILLS.format('dqn(run="nowhere")')
+    train(spec, WORLD, 10, settings={"Home.run": None, "Walk.run": None}, out=tmp_path)
+    assert [each.plan.name for each in Agent.load(tmp_path).learned.networks] == ["Home+Walk"]
