@@ -123,7 +123,9 @@ def _description(program: Program, own_env: bool) -> dict[str, Any]:
         "spec_sha256": _digest(hierarchy),
         "flat": hierarchy.is_flat,
         "own_env": own_env,
-        "settings": {k: v for k, v in settings.items() if v is not None or k in hierarchy.overrides},
+        "settings": {
+            k: v for k, v in settings.items() if v is not None or k in hierarchy.overrides
+        },
         "spaces": program.spaces.to_json(),
         "versions": _versions(),
     }

@@ -1,0 +1,1 @@
+"""Run folders: writing and opening them, and starting a node from one."""
