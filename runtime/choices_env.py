@@ -22,8 +22,8 @@ from hierarq.runtime.machine.state import Status
 from hierarq.runtime.networks.interface import Answers, Learner, Questions, Transitions, Weights
 from hierarq.runtime.networks.making import make_learners
 from hierarq.runtime.runs.transfer import start_borrowers
+from hierarq.runtime.training import MAX_EMPTY_EPISODES
 
-MAX_EMPTY_EPISODES = 1_000
 _LANE = np.zeros(1, np.int64)
 
 

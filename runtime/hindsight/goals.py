@@ -49,10 +49,9 @@ class Goals:
             stretches["call"], stretches["call"][ages >= self.tape.length // 2]
         )
         waits = np.isin(stretches["call"], running) & ~about_to_be_lost
-        self.waiting = [(transitions[waits], stretches[waits], arguments[waits])] * bool(
-            waits.any()
-        )
-        self.fresh = 0
+        self.waiting, self.fresh = [], 0
+        if waits.any():
+            self.waiting.append((transitions[waits], stretches[waits], arguments[waits]))
 
         is_ready = (
             ~waits & (ages < self.tape.length) & self.stays_the_same[stretches["alternative"]]
