@@ -1,6 +1,6 @@
 """Places in a spec, what is wrong there, and how that is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Literal
@@ -83,6 +83,17 @@ def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
     by_lower_case = {each.lower(): each for each in known}
     nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
     return f"did you mean `{by_lower_case[nearest[0]]}`?" if nearest else otherwise
+
+
+def in_words(items: Sequence[str], joiner: str = "and") -> str:
+    return f" {joiner} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more."""
+    return in_words(
+        names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    )
 
 
 def listing(names: Iterable[object]) -> str:

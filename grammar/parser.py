@@ -9,7 +9,7 @@ from pathlib import Path
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from platformdirs import user_cache_path
 
-from hierarq.grammar.diagnostics import HierarqError, Source, Span, SpecError, suggest
+from hierarq.grammar.diagnostics import HierarqError, Source, Span, SpecError, in_words, suggest
 from hierarq.grammar.layout import Layout, LayoutError
 from hierarq.grammar.syntax import Spec
 from hierarq.grammar.tree_builder import build
@@ -47,6 +47,11 @@ def lark_parser(strict: bool = False) -> Lark:
         strict=strict,
         cache=not strict and cached,
     )
+
+
+def keywords() -> set[str]:
+    spellings = (str(each.pattern.value) for each in lark_parser().terminals)
+    return set(filter(str.isidentifier, spellings))
 
 
 def parse(text: str, name: str = "<spec>") -> Spec:
@@ -123,4 +128,4 @@ def _expected(accepted: set[str]) -> str:
     names = [TOKEN_DESCRIPTIONS.get(each) or f"`{_spelling(each)}`" for each in shown]
     if continues_expression:
         names.append("an operator")
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return in_words(names, "or")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
@@ -9,15 +10,18 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from hierarq.compiler.hierarchy import Hierarchy
-from hierarq.display import training_progress
+from hierarq.display import exploring_progress, training_progress
 from hierarq.grammar import parser
-from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.diagnostics import HierarqError, listing
 from hierarq.runtime.environments.describing import compile_for
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
 
 if TYPE_CHECKING:
     from hierarq.runtime.agent import Agent
     from hierarq.runtime.choices_env import ChoicesEnv
+    from hierarq.runtime.induction import Audited, Induction
+
+EXPLORATIONS = ("active", "random")
 
 
 def load(path: str | PathLike[str], *, env: EnvFactory | None = None) -> Hierarchy:
@@ -82,6 +86,77 @@ def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv
     if not isinstance(hierarchy, Hierarchy):
         raise HierarqError("`as_env` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
     return ChoicesEnv(hierarchy, recipe_for(hierarchy, hierarchy.factory if env is None else env))
+
+
+def induce(
+    spec: str | PathLike[str] | Hierarchy | None = None,
+    method: str = "visa",
+    steps: int | None = None,
+    seed: int = 0,
+    *,
+    env: EnvFactory | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    explore: str = "active",
+    data: Any = (),
+    save_data: str | PathLike[str] | None = None,
+    edges: Iterable[tuple[str, str]] = (),
+    no_edges: Iterable[tuple[str, str]] = (),
+    progress: bool = True,
+    stop: Event | None = None,
+) -> Induction:
+    """Learns a causal model by acting, and writes a spec from it by "visa", "hexq" or "himat".
+
+    `spec` is a file, a spec's text, a hierarchy, or an environment's id. Its nodes are ignored.
+    Without `steps`, it goes on until it has stopped finding things. `data` is one or more Minari
+    datasets to learn from first, and `save_data` a new folder for one. `edges` and `no_edges` are
+    (parent, child) pairs that correct the model. It raises `NothingFound` if there is no hierarchy.
+    """
+    from hierarq.compiler.induction.writing import METHODS
+    from hierarq.runtime import induction, spec_files
+    from hierarq.runtime.exploration.gathering import Request
+
+    for name, value, known in (("method", method, METHODS), ("explore", explore, EXPLORATIONS)):
+        if value not in known:
+            raise HierarqError(f"`{name}` must be one of {listing(known)}, not {value!r}")
+    if isinstance(spec, Hierarchy):
+        source, env = spec.spec, env or spec.factory
+    else:
+        source = spec_files.read("" if spec is None else spec)
+    if out:
+        spec_files.check_free(Path(out), overwrite)
+    with exploring_progress(shown=progress, stop=stop) as observer:
+        datasets = data if isinstance(data, list | tuple) else [data]
+        saved = Path(save_data) if save_data else None
+        request = Request(
+            steps, seed, explore == "active", datasets, saved, edges, no_edges, observer
+        )
+        induced = induction.induce(source, env, method, request)
+    if out:
+        spec_files.write(Path(out), induced.text, overwrite)
+    return induced
+
+
+def audit(
+    hierarchy: Hierarchy,
+    steps: int | None = None,
+    seed: int = 0,
+    *,
+    env: EnvFactory | None = None,
+    data: Any = (),
+    progress: bool = True,
+) -> Audited:
+    """Explores as `induce` does, and finds each variable that a node's `sees` wrongly leaves out."""
+    from hierarq.runtime import induction
+    from hierarq.runtime.exploration.gathering import Request
+
+    if not isinstance(hierarchy, Hierarchy):
+        raise HierarqError("`audit` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    make = recipe_for(hierarchy, hierarchy.factory if env is None else env)
+    with exploring_progress(shown=progress) as observer:
+        datasets = data if isinstance(data, list | tuple) else [data]
+        request = Request(steps, seed, data=datasets, observer=observer)
+        return induction.audit(compile_for(hierarchy, make), make, request)
 
 
 def _checked(hierarchy: Hierarchy) -> Hierarchy:

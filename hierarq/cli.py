@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.diagnostics import HierarqError, some
 
 app = Typer(
     help="A hierarchy compiler for reinforcement learning.",
@@ -29,18 +29,47 @@ Overrides = Annotated[
 ]
 
 
+ExploringSteps = Annotated[
+    int | None,
+    Option(help="Steps to explore for. By default, until it stops finding things."),
+]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Data = Annotated[
+    list[str] | None,
+    Option(metavar="DATASET", help="Learn from a Minari dataset first: a folder or a local id."),
+]
+
+
 @app.command()
-def check(spec: Spec, flat: Flat = False, overrides: Overrides = None) -> None:
+def check(
+    spec: Spec,
+    flat: Flat = False,
+    overrides: Overrides = None,
+    audit: Annotated[
+        bool, Option("--audit", help="Also explore, and find what a `sees` wrongly leaves out.")
+    ] = False,
+    steps: ExploringSteps = None,
+    seed: Seed = 0,
+    data: Data = None,
+) -> None:
     """Check a spec, and show what each node would learn from."""
-    from hierarq import display
+    from hierarq import api, display
     from hierarq.runtime.environments.describing import compile_for
     from hierarq.runtime.environments.making import recipe_for
 
+    if not audit and (steps is not None or seed or data):
+        raise HierarqError("--steps, --seed and --data are for --audit")
     hierarchy = _read(spec)
     hierarchy = (hierarchy.flat() if flat else hierarchy).with_settings(_settings(overrides))
     program = compile_for(hierarchy, recipe_for(hierarchy))
     display.show_warnings(program)
     display.show_program(program)
+    if audit:
+        audited = api.audit(hierarchy, steps, seed, data=data or ())
+        display.show_doubts(audited)
+        if audited.unsafe:
+            sys.exit("\n".join(map(str, audited.unsafe)))
+        print(f"\nIn {len(audited.model.experience):,} steps, no `sees` was found to be unsafe.")
     print(f"\n{spec} is ready to train.")
 
 
@@ -97,6 +126,80 @@ def evaluate(
         display.show_evaluation(result)
 
 
+@app.command()
+def induce(
+    spec: Annotated[
+        str,
+        Argument(
+            metavar="SPEC", help="A .hq file with `env` and `observe`, or an environment's id."
+        ),
+    ],
+    out: Annotated[
+        Path | None,
+        Option(metavar="NEW.hq", help="A new file. By default <spec's name>_<method>.hq."),
+    ] = None,
+    method: Annotated[str, Option(help="visa, hexq or himat.")] = "visa",
+    steps: ExploringSteps = None,
+    seed: Seed = 0,
+    explore: Annotated[str, Option(help="active or random.")] = "active",
+    data: Data = None,
+    save_data: Annotated[
+        Path | None, Option(metavar="DATASET", help="A new folder to save the experience in.")
+    ] = None,
+    edges: Annotated[
+        list[str] | None, Option("--edge", metavar="PARENT:CHILD", help="An edge that is there.")
+    ] = None,
+    no_edges: Annotated[
+        list[str] | None, Option("--no-edge", metavar="PARENT:CHILD", help="An edge that is not.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file that --out names.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Learn a causal model by acting, and write a hierarchy from it. Ctrl-C ends exploring early."""
+    from hierarq import NothingFound, api, display
+
+    out = out or _unused(
+        Path(f"{Path(spec.rpartition(':')[2]).name.removesuffix('.hq')}_{method}.hq")
+    )
+    stop = _stop_on_signal()
+    try:
+        induced = api.induce(
+            spec,
+            method,
+            steps,
+            seed,
+            out=out,
+            overwrite=force,
+            explore=explore,
+            data=data or (),
+            save_data=save_data,
+            edges=list(map(_edge, edges or ())),
+            no_edges=list(map(_edge, no_edges or ())),
+            stop=stop,
+        )
+    except NothingFound as error:
+        if as_json:
+            print(json.dumps(error.findings.to_json() | {"out": None, "error": str(error)}))
+        raise
+    display.show_doubts(induced)
+    if as_json:
+        nodes = list(induced.hierarchy.nodes)
+        print(json.dumps(induced.to_json() | {"out": str(out), "method": method, "nodes": nodes}))
+    else:
+        display.show_findings(induced)
+        nodes = some(list(induced.hierarchy.nodes))
+        print(f"\nExplored for {induced.env_steps:,} steps, and wrote {out} with {nodes}.")
+    if stop.is_set():
+        raise Exit(130)
+
+
+def _edge(text: str) -> tuple[str, str]:
+    parent, colon, child = text.replace("->", ":").partition(":")
+    if not colon:
+        raise HierarqError(f"an edge is written PARENT:CHILD, not {text!r}")
+    return parent, child
+
+
 def _read(spec: Path) -> Any:
     from hierarq.compiler.hierarchy import Hierarchy
     from hierarq.grammar.parser import parse_file
@@ -116,13 +219,14 @@ def _settings(overrides: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def _unused(folder: Path) -> Path:
-    numbered = (folder.with_name(f"{folder.name}-{number}") for number in count(2))
-    return next(each for each in numbered if not each.exists()) if folder.exists() else folder
+def _unused(path: Path) -> Path:
+    stem, suffix = (path.stem, path.suffix) if path.suffix == ".hq" else (path.name, "")
+    numbered = (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
+    return next(each for each in numbered if not each.exists()) if path.exists() else path
 
 
 def _stop_on_signal() -> Event:
-    """The first Ctrl-C or SIGTERM ends training in good order, and a second ends it at once."""
+    """The first Ctrl-C or SIGTERM ends the work in good order, and a second ends it at once."""
     stop = Event()
 
     def handle(*_: object) -> None:

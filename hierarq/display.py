@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from rich import progress
 from rich.console import Console
 
+from hierarq.grammar.diagnostics import some
+
 if TYPE_CHECKING:
     from hierarq.compiler.program import Program
     from hierarq.runtime.evaluation import Evaluation
+    from hierarq.runtime.induction import Findings
     from hierarq.runtime.metrics import NodeStatistics, Progress
 
 LOG_INTERVAL = 10.0  # seconds between lines of progress, where there is no terminal to redraw
@@ -70,6 +75,24 @@ def show_evaluation(result: Evaluation) -> None:
     show_nodes(result.nodes)
 
 
+def show_findings(findings: Findings) -> None:
+    model = findings.model
+    parents = findings.causal_graph | {"reward": model.reward_parents}
+    rows = [[name, ", ".join(each)] for name, each in parents.items() if each]
+    if rows:
+        _table(["variable", "depends on"], rows, str.ljust)
+    if effects := model.side_effects:
+        undone = sorted({name for each in effects.values() for name in each})
+        print(
+            f"\nSide effects, which are not edges: {some(list(effects))} can undo {some(undone)}."
+        )
+
+
+def show_doubts(findings: Findings) -> None:
+    for doubt in findings.doubts:
+        print(f"Not settled: {doubt}.", file=sys.stderr)
+
+
 def _table(
     headings: list[str], rows: Iterable[list[str]], align: Callable[[str, int], str]
 ) -> None:
@@ -112,11 +135,8 @@ def training_progress(program: Program, shown: bool) -> Iterator[Callable[[Progr
     if not shown:
         yield None
         return
-    from hierarq.runtime.machine.jit import is_cached
-
     show_warnings(program)
-    if not is_cached():
-        print("Compiling the runtime. This happens once, after installing.", file=sys.stderr)
+    _announce_compiling("advance")
     with progress_bar("training", program.hierarchy.settings.steps, "steps") as update:
 
         def observe(now: Progress) -> None:
@@ -124,3 +144,28 @@ def training_progress(program: Program, shown: bool) -> Iterator[Callable[[Progr
             update(now.steps, f"return {mean_return}  {now.steps / now.seconds:,.0f} steps/s")
 
         yield observe
+
+
+@contextmanager
+def exploring_progress(
+    shown: bool, stop: Event | None = None
+) -> Iterator[Callable[[int, int], bool]]:
+    """Gives a function that takes the steps so far and the most to come, and says whether to go on."""
+    if shown:
+        _announce_compiling("sense")
+    with ExitStack() as bars:
+        bar_for = cache(lambda most: bars.enter_context(progress_bar("exploring", most, "steps")))
+
+        def observe(steps: int, most: int) -> bool:
+            if shown:
+                bar_for(most)(steps, "")
+            return not (stop and stop.is_set())
+
+        yield observe
+
+
+def _announce_compiling(entry_point: str) -> None:
+    from hierarq.runtime.machine.jit import is_cached
+
+    if not is_cached(entry_point):
+        print("Compiling the runtime. This happens once, after installing.", file=sys.stderr)

@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     EVALUATION_ENVIRONMENTS = 3
     EVALUATION_MACHINE = 4
     HINDSIGHT = 5
+    INDUCTION = 6
 
 
 def seeds_for(purpose: Purpose, seed: int, count: int) -> list[int]:

@@ -17,7 +17,7 @@ from hierarq.runtime.hindsight.review import Review
 from hierarq.runtime.learning.store import Tables, load_tables, with_room
 from hierarq.runtime.machine.allocation import allocate
 from hierarq.runtime.machine.state import FIRST_INPUT, NOW, Fault, Status
-from hierarq.runtime.machine.step import NEEDS_ROOM, SOME_ASK, SOME_OVER, advance
+from hierarq.runtime.machine.step import NEEDS_ROOM, SOME_ASK, SOME_OVER, advance, sense
 from hierarq.runtime.networks.film import Film, film_for
 from hierarq.runtime.networks.interface import Learner, Questions
 from hierarq.runtime.networks.making import checked_answers
@@ -95,6 +95,13 @@ class Machine:
                 break
             seen |= (report := self._call(False))
         return seen
+
+    def sense(self, is_first: bool) -> float:
+        """Instead of `advance`: computes the first lane's variables, and gives its objective."""
+        try:
+            return sense(self.state, is_first)
+        except Fault:
+            raise self._error() from None
 
     def asked(self, lanes: np.ndarray) -> np.ndarray:
         """The number of the network that each of the lanes asks."""

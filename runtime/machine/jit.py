@@ -31,8 +31,8 @@ def _cache_folder() -> Path:
     return user_cache_path("hierarq") / digest.hexdigest()[:16]
 
 
-def is_cached() -> bool:
-    return any(_cache_folder().rglob("*advance*.nbc"))
+def is_cached(name: str) -> bool:
+    return any(_cache_folder().rglob(f"*{name}*.nbc"))
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]

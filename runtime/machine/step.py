@@ -43,6 +43,15 @@ def advance(state: State, environments_answered: bool) -> int:
     return report
 
 
+@entry_point
+def sense(state: State, is_first: bool) -> float:
+    """Computes the first lane's variables, runs no node, and gives the step's objective."""
+    m = by_reference(state)
+    stack.observe(m, 0, is_first)
+    objective: float = m.lanes[0].objective
+    return objective
+
+
 @kernel
 def _move(m: State, lane: int) -> None:
     this, learning = m.lanes[lane], m.run[0].learning != 0

@@ -1,0 +1,1 @@
+"""Turns recorded experience into a causal model, and that into a spec."""

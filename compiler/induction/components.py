@@ -1,0 +1,90 @@
+"""Sorts the factors that the agent controls into components, which is VISA's first step.
+
+A *ground* is a set of factors that moves change almost anywhere, such as a position. Its members
+have too many exits to each other to be worth telling apart, so they are merged. Every other
+controlled factor is a *switch*, which changes only at a few exits. A cycle in the causal graph is
+cut where a switch bears on a ground, as a door does on walking.
+"""
+
+from dataclasses import replace
+from itertools import combinations
+from math import prod
+
+import networkx as nx
+import numpy as np
+
+from hierarq.compiler.induction.conditions import Condition, all_hold
+from hierarq.compiler.induction.mechanisms import REWARD
+from hierarq.compiler.induction.model import CausalModel
+from hierarq.compiler.induction.rules import Rule
+
+FREE = 1 / 3  # The share of its contexts in which a ground's factor can change.
+COMPARABLE = 5  # Factors change about as often if neither does so this many times more.
+MAX_JOINT = 2_500  # states of grounds that are merged only since a context names them together
+
+
+class Components:
+    def __init__(self, model: CausalModel) -> None:
+        self.model = model
+        bins, rates = model.experience.bins, model.experience.rates
+        narrow = {each for each in model.controlled if not bins[each].is_wide}
+        free = {each for each in narrow if len(bins[each]) > 2 and self._is_free(each)}
+        for cycle in nx.strongly_connected_components(model.links):
+            if busiest := max((rates[each] for each in cycle & free), default=0.0):
+                free |= {each for each in cycle & narrow if COMPARABLE * rates[each] > busiest}
+        self.switches = sorted(narrow - free)
+
+        joined: nx.Graph[int] = nx.Graph(model.links.subgraph(free))
+        for target in (*self.switches, REWARD):
+            for pair in combinations(free.intersection(model.parents(target)), 2):
+                both = {x for each in pair for x in nx.node_connected_component(joined, each)}
+                if prod(len(bins[each]) for each in both) <= MAX_JOINT:
+                    joined.add_edge(*pair)
+        self.grounds = sorted(tuple(sorted(each)) for each in nx.connected_components(joined))
+        self.ground_of = {factor: ground for ground in self.grounds for factor in ground}
+        self._enablers: dict[tuple[Condition, ...], list[Condition]] = {}
+
+    def moves_of(self, ground: tuple[int, ...]) -> list[int]:
+        """Those that move it, but for any that do so only by way of changing a switch."""
+        experience = self.model.experience
+        others = [each for each in self.switches if each not in ground]
+        moved, switched = (experience.changed[:, list(x)].any(axis=1) for x in (ground, others))
+        often, alone = (
+            np.bincount(experience.taken, each, len(experience.moves))
+            for each in (moved, moved & ~switched)
+        )
+        own = {move for factor in ground for move in self.model.moves_for(factor)}
+        return [move for move in sorted(own) if alone[move] > often[move] / 4] or sorted(own)
+
+    def enabled(self, rule: Rule) -> Rule:
+        """With conditions on the switches without which its place has never been reached."""
+        experience = self.model.experience
+        place = tuple(each for each in rule.conditions if each.factor in self.ground_of)
+        if not place:
+            return rule
+        if place not in self._enablers:
+            there = experience.states[all_hold(place, experience.states)]
+            found = {
+                x: np.unique(there[:, x]).tolist()
+                for x in self.switches
+                if experience.starts_alike[x]
+            }
+            found = {
+                x: values for x, values in found.items() if experience.usual_start[x] not in values
+            }
+            self._enablers[place] = [Condition.equal(x, *values) for x, values in found.items()]
+        named = {each.factor for each in rule.conditions}
+        enablers = [x for x in self._enablers[place] if x.factor not in named | {rule.target}]
+        # What a switch needed in order to be set is that switch's own business.
+        implied = {x for each in enablers for x in self.model.parents(each.factor)}
+        enablers = [each for each in enablers if each.factor not in implied]
+        return replace(rule, conditions=(*enablers, *rule.conditions))
+
+    def _is_free(self, factor: int) -> bool:
+        model, experience = self.model, self.model.experience
+        contexts = experience.keys([factor, *model.parents(factor)])[experience.origins]
+        _, inverse, visits = np.unique(contexts, return_inverse=True, return_counts=True)
+        is_own = experience.changed[:, factor] & np.isin(experience.taken, model.moves_for(factor))
+        has_changed = np.bincount(inverse, is_own) > 0.02 * visits
+        is_known = has_changed | (visits >= len(model.moves))
+        return bool(has_changed[is_known].mean() > FREE) if is_known.any() else False

@@ -1,0 +1,76 @@
+"""The spec that induction starts from: the user's own without its nodes, or one made from spaces."""
+
+import json
+import re
+from dataclasses import replace
+from math import prod
+
+from hierarq.compiler.hierarchy import ROOT
+from hierarq.compiler.induction.naming import snake
+from hierarq.compiler.induction.outline import INDENT, Outline
+from hierarq.compiler.spaces import Leaf, Spaces, path_text
+from hierarq.compiler.types import Sort
+from hierarq.grammar import parser, syntax
+from hierarq.grammar.diagnostics import HierarqError
+
+MAX_NUMBERS = 512  # that induction reasons about
+MAX_APART = 12  # Items of an array with different ranges become variables of their own.
+
+
+def for_id(name: str) -> syntax.Spec:
+    return parser.parse(f"env {json.dumps(name, ensure_ascii=False)}\n", name)
+
+
+def without_nodes(spec: syntax.Spec) -> syntax.Spec:
+    """Its text loses the nodes and practices too, with the comments that lead them."""
+    text, kinds = spec.source.text, syntax.Node | syntax.Practice
+    dropped = [each.span for each in spec.declarations if isinstance(each, kinds)]
+    for span in reversed(dropped):
+        first = text.rfind("\n", 0, span.start) + 1
+        # A node's span runs on over the comments that lead the next declaration.
+        own = re.sub(r"(\n(#[^\n]*|[ \t]*))*$", "", span.text)
+        leading = re.search(r"(?m)(^#[^\n]*\n)*\Z", text[:first])
+        last = text.index("\n", span.start + len(own)) + 1
+        text = text[: leading.start() if leading else first] + text[last:]
+    text = re.sub(r"(?m)^train *:[^\n]*\n(?!(\s*#[^\n]*\n)*\n*[ \t]+[^\s#])", "", text)
+    return parser.parse(re.sub(r"\n{3,}", "\n\n", text), spec.source.name) if dropped else spec
+
+
+def with_stand_in(spec: syntax.Spec, *more: syntax.Element) -> syntax.Spec:
+    """With a `Root` that is never run, so that the rest can be compiled."""
+    start = spec.start
+    root = syntax.Node(start, "option", syntax.Name(start, ROOT), sees=syntax.Sees(start, ()))
+    # Settings of learners may not suit it, and mean nothing here.
+    kinds = syntax.Node | syntax.Practice | syntax.Setting
+    kept = (each for each in spec.declarations if not isinstance(each, kinds))
+    return replace(spec, declarations=(*kept, *more, root))
+
+
+def with_variables(spec: syntax.Spec, spaces: Spaces) -> syntax.Spec:
+    """If it has no `observe`, one with a variable for each part of the observation."""
+    if spec.all(syntax.Variable):
+        return spec
+    leaves = [x for x in spaces.leaves if x.path[0] == "obs" and prod(x.shape) <= MAX_NUMBERS]
+    if not leaves:
+        raise HierarqError(
+            "induction needs variables, and this observation has too many numbers: name the few that matter under `observe:`"
+        )
+    names = Outline(spec)
+    lines = [INDENT + line for leaf in leaves for line in _variables(leaf, names)]
+    text = "\n".join([spec.source.text, "observe:", *lines]).lstrip()
+    return parser.parse(text, spec.source.name)
+
+
+def _variables(leaf: Leaf, names: Outline) -> list[str]:
+    keys = snake("_".join(map(str, leaf.path[1:])))
+    name = keys if keys[:1].isalpha() else f"x{keys}"
+    source = path_text(leaf.path)
+    if leaf.sort is Sort.BOOL or (leaf.low, leaf.high) == ((0,), (1,)):
+        return [f"{names.fresh(name if keys else 'flag')}: bool = {source}"]
+    if not leaf.low or len(leaf.shape) != 1 or leaf.shape[0] > MAX_APART:
+        return [f"{names.fresh(name)} = {source}"]
+    lows, highs = (list(end) * (leaf.shape[0] // len(end)) for end in (leaf.low, leaf.high))
+    domains = (
+        "bool" if x == (0, 1) else "{}..{}".format(*x) for x in zip(lows, highs, strict=True)
+    )
+    return [f"{names.fresh(f'{name}{at}')}: {x} = {source}[{at}]" for at, x in enumerate(domains)]

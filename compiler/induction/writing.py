@@ -1,0 +1,89 @@
+"""From a causal model to the text of a spec, by one of the methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hierarq.compiler.induction import himat
+from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.factors import UNNAMED
+from hierarq.compiler.induction.hexq import HexqWriter
+from hierarq.compiler.induction.mechanisms import REWARD
+from hierarq.compiler.induction.model import CausalModel
+from hierarq.compiler.induction.outline import NoHierarchy, Outline, comment
+from hierarq.compiler.induction.routes import RouteWriter
+from hierarq.compiler.induction.tasks import TaskWriter
+from hierarq.compiler.induction.terrain import Terrain
+from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import in_words, some
+
+METHODS = {"visa": "VISA", "hexq": "HEXQ", "himat": "HI-MAT"}
+
+
+@dataclass(frozen=True)
+class Written:
+    text: str
+    doubts: list[str]
+
+
+def write_spec(
+    spec: syntax.Spec, model: CausalModel, method: str, trajectory: np.ndarray, doubts: list[str]
+) -> Written:
+    """`trajectory` is the steps of a successful episode, or none."""
+    outline, experience = Outline(spec), model.experience
+    title = f"Induced by {METHODS[method]} from {len(experience):,} steps."
+    if method == "himat" and not len(trajectory):
+        raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than the usual")
+    terrain = Terrain(experience) if any(each.is_wide for each in experience.bins) else None
+    if terrain and terrain.place:
+        objective = next(
+            (f"({x.value.span.text})" for x in spec.all(syntax.Objective)), "env_reward"
+        )
+        RouteWriter(model, terrain, outline, " ".join(objective.split())).write(trajectory)
+        place = in_words([model.name(each) for each in terrain.place])
+        title = f"Induced from {len(experience):,} steps. There are too many values of {place} for tables."
+        outline.doubts += ["no reward was seen, so `Root` is left open"] * (not len(trajectory))
+    else:
+        _write_for_tables(model, outline, method, trajectory)
+        outline.doubts += [
+            f"{model.name(child)} may also depend on {in_words(list(map(model.name, sorted(hints))))}"
+            for child in (*model.links, REWARD)
+            if (hints := model.mechanism(child).hints)
+        ]
+    doubts = [*doubts, *outline.doubts]
+    actions = []
+    if model.moves.are_discrete and not spec.all(syntax.Action):
+        actions = [f"actions: {UNNAMED}[{len(model.moves)}]"]
+    heading = [title, *(f"Not settled: {each}." for each in doubts)]
+    parts = [spec.source.text.strip(), *actions, "\n".join(map(comment, heading)), outline.text()]
+    return Written("\n\n".join(filter(None, parts)), doubts)
+
+
+def _write_for_tables(
+    model: CausalModel, outline: Outline, method: str, trajectory: np.ndarray
+) -> None:
+    components = Components(model)
+    if not model.moves.are_discrete:
+        raise NoHierarchy(
+            "the actions are continuous, but no variable is a position that they steer"
+        )
+    if not (components.switches or len(components.grounds) > 1):
+        raise NoHierarchy(_why_none(components))
+    if method == "hexq":
+        HexqWriter(components, outline).write()
+    elif method == "himat":
+        himat.write(components, outline, trajectory)
+    else:
+        TaskWriter(components, outline, model.rules).write()
+    if len(outline.nodes) == 1:
+        raise NoHierarchy("the reward depends on nothing that has to be brought about first")
+
+
+def _why_none(components: Components) -> str:
+    model = components.model
+    still = [x.name for at, x in enumerate(model.factors) if not model.experience.rates[at]]
+    never = f", and {some(still)} never changed" if still else ""
+    if not components.grounds:
+        return f"no action was seen to bear on any variable{never}"
+    moved = some([model.name(each) for each in components.grounds[0]])
+    return f"actions change {moved} freely, but no other variable was seen to depend on that{never}"

@@ -1,0 +1,1 @@
+"""Acts in an environment to gather the experience that induction needs."""

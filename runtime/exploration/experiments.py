@@ -1,0 +1,146 @@
+"""Vigorito and Barto's global agent: it uses its options to set up what the model most needs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.conditions import Condition, all_hold
+from hierarq.compiler.induction.mechanisms import REWARD
+from hierarq.compiler.induction.rules import Rule
+from hierarq.runtime.exploration.frontier import frontier
+from hierarq.runtime.exploration.log import Log
+from hierarq.runtime.exploration.roaming import Plan
+from hierarq.runtime.exploration.skills import Skills
+
+TRIALS = 12  # of a rule as it stands, and without each condition
+PROBES = 3  # of a move with everything set
+MAX_FAILURES = 6  # to set one experiment up
+MAX_STUDIED = 16  # rules of one factor
+ROAMING = 30  # steps at a stretch
+
+
+class Study:
+    """Finds which of the switches that were alike whenever a rule worked it really needs."""
+
+    def __init__(self, rule: Rule, skills: Skills, failures: Counter[object]) -> None:
+        self.rule, self.skills, self.failures = rule, skills, failures
+        self.suspects = dict(skills.usual_switches(rule))
+        self.others = [each for each in rule.conditions if each.factor not in self.suspects]
+        experience = skills.experience
+        states = experience.states[experience.origins[rule.tried(experience)]]
+        states = states[all_hold(self.others, states)]
+        differs = states[:, list(self.suspects)] != list(self.suspects.values())
+        alone = differs[differs.sum(axis=1) == 1].sum(axis=0).tolist()
+        self.trials: dict[int | None, int] = dict(zip(self.suspects, alone, strict=True))
+        self.trials[None] = rule.tries
+
+    @property
+    def untested(self) -> list[int | None]:
+        return [
+            each
+            for each, trials in self.trials.items()
+            if trials < TRIALS and self.failures[self._key(each)] < MAX_FAILURES
+        ]
+
+    def run(self) -> Plan:
+        """Tries the rule with some suspects upset: many while there are many, then one."""
+        rule, skills, random = self.rule, self.skills, self.skills.random
+        untested = self.untested
+        picked = [untested[at] for at in random.permutation(len(untested))]
+        picked = picked[: 1 + int(random.random() * len(untested) / 2.5)]
+        wanted = self.suspects | {x: self._other_than(x) for x in picked if x is not None}
+        own = [] if rule.target == REWARD else [Condition.equal(rule.target, *rule.sources)]
+        conditions = [*own, *self.others, *(Condition.equal(*each) for each in wanted.items())]
+        if not (yield from skills.bring_about(conditions)):
+            self.failures[self._key(picked[0])] += 1
+            return
+        yield rule.moves[random.integers(len(rule.moves))]
+        if len(picked) == 1:
+            self.trials[picked[0]] += 1
+        if rule.target != REWARD and skills.log.arrival[rule.target] == rule.value:
+            for cleared in (each for each in picked if each is not None):
+                del self.suspects[cleared], self.trials[cleared]
+
+    def _other_than(self, factor: int) -> float:
+        values = self.skills.experience.bins[factor].lows
+        return float(self.skills.random.choice(values[values != self.suspects[factor]]))
+
+    def _key(self, factor: int | None) -> object:
+        return self.rule.target, self.rule.value, self.rule.moves, factor
+
+
+class Experimenter:
+    def __init__(self, log: Log, random: np.random.Generator) -> None:
+        self.log, self.random = log, random
+        self._failures: Counter[object] = Counter()
+        self._probes: Counter[object] = Counter()
+
+    def prepare(self, components: Components) -> None:
+        """Works out what the latest model leaves open."""
+        self._skills = skills = Skills(components, self.log, self.random)
+        model, experience = skills.model, skills.experience
+        rules = model.rules(REWARD)[:MAX_STUDIED]
+        self._progress: list[Condition] = []  # Each switch away from where it starts.
+        for switch in components.switches:
+            is_flag = len(experience.bins[switch]) == 2
+            onward = [x for x in model.rules(switch) if x.value != experience.usual_start[switch]]
+            rules += (onward if is_flag else model.rules(switch))[:MAX_STUDIED]
+            lasting = [x.value for x in onward if (experience.before(switch) == x.value).any()]
+            if lasting and (is_flag or experience.starts_alike[switch]):
+                self._progress.append(Condition.equal(switch, lasting[-1]))
+        self._studies = [Study(each, skills, self._failures) for each in rules]
+        busy = {move for each in model.controlled for move in model.moves_for(each)}
+        self._idle = [each for each in range(len(model.moves)) if each not in busy]
+
+    @property
+    def is_satisfied(self) -> bool:
+        return not (any(each.untested for each in self._studies) or self._unprobed())
+
+    def plan(self) -> Plan:
+        components = self._skills.components
+        roaming = frontier(components, self.log, self.random) if components.grounds else iter(())
+        for experiment in self._experiments():
+            started = len(self.log)
+            yield from experiment
+            yield from islice(roaming, max(ROAMING, len(self.log) - started))
+            if len(self.log) == started:
+                yield int(self.random.integers(len(components.model.moves)))
+
+    def _experiments(self) -> Iterator[Plan]:
+        for at in self.random.permutation(len(self._studies)):
+            while self._studies[at].untested:
+                yield self._studies[at].run()
+        while unprobed := self._unprobed():
+            move = unprobed[self.random.integers(len(unprobed))]
+            self._probes[move, len(self._progress)] += 1
+            yield self._probe(self._progress, move)
+        while True:
+            yield self._at_random()
+
+    def _unprobed(self) -> list[int]:
+        """The moves with no known effect, which may need what has only now been achieved."""
+        return [each for each in self._idle if self._probes[each, len(self._progress)] < PROBES]
+
+    def _at_random(self) -> Plan:
+        """Finds what needs some switches set and others not."""
+        random, starts = self.random, self._skills.experience.usual_start
+        if self._skills.components.grounds and random.random() < 0.8:
+            return iter(())
+        share = random.choice([0.5, 0.8, 1.0])
+        context = [
+            each if random.random() < share else Condition.equal(each.factor, starts[each.factor])
+            for each in self._progress
+        ]
+        moves = (
+            self._idle
+            if self._idle and random.random() < 0.7
+            else range(len(self._skills.model.moves))
+        )
+        return self._probe(context, moves[random.integers(len(moves))])
+
+    def _probe(self, context: list[Condition], move: int) -> Plan:
+        yield from self._skills.bring_about(context)
+        yield move

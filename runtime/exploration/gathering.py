@@ -1,0 +1,78 @@
+"""Gathers the experience for a spec: from datasets, then by acting."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hierarq.compiler import settings
+from hierarq.compiler.induction.model import Corrections
+from hierarq.compiler.induction.starter import MAX_NUMBERS
+from hierarq.compiler.program import Program
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.environments.making import EnvFactory
+from hierarq.runtime.exploration import datasets
+from hierarq.runtime.exploration.explorer import Explorer
+from hierarq.runtime.exploration.log import Log
+from hierarq.runtime.exploration.sensor import Sensor
+
+MAX_MOVES = 1_024
+Observer = Callable[
+    [int, int], bool
+]  # Told the steps so far and the most to come; may say to stop.
+
+
+@dataclass(frozen=True)
+class Request:
+    steps: int | None = None
+    seed: int = 0
+    is_active: bool = True
+    data: Sequence[Any] = ()
+    save_data: Path | None = None
+    edges: Iterable[tuple[str, str]] = ()
+    no_edges: Iterable[tuple[str, str]] = ()
+    observer: Observer = field(default=lambda *_: True)
+
+    def __post_init__(self) -> None:
+        given = {"seed": self.seed} | ({} if self.steps is None else {"steps": self.steps})
+        checked = settings.build(
+            settings.TrainSettings,
+            {k: settings.Given(settings.plain(k, v)) for k, v in given.items()},
+        )
+        for name in given:
+            object.__setattr__(self, name, getattr(checked, name))
+
+
+def gather(program: Program, make: EnvFactory, request: Request, probes: int = 0) -> Explorer:
+    """The program's last `probes` numbers are recorded, but play no part in exploring."""
+    sensor = Sensor(program, probes)
+    if not sensor.factors:
+        raise HierarqError(
+            "this spec has no variables that are numbers: name some under `observe:`"
+        )
+    if len(sensor.factors) > MAX_NUMBERS or len(sensor.moves) > MAX_MOVES:
+        counts = (
+            f"{len(sensor.factors):,} numbers in its variables and {len(sensor.moves):,} actions"
+        )
+        raise HierarqError(
+            f"this spec has {counts}, and the limits are {MAX_NUMBERS} and {MAX_MOVES:,}: keep those that matter"
+        )
+    corrections = Corrections.named(sensor.factors, request.edges, request.no_edges)
+    log = Log(sensor)
+    with ExitStack() as stack:
+        env, recorder = stack.enter_context(closing(make())), None
+        if request.save_data:
+            leaves = {*program.spec.world.state.inputs}
+            env = recorder = stack.enter_context(datasets.recording(env, request.save_data, leaves))
+        for episode in (x for each in request.data for x in datasets.read_episodes(each, env)):
+            datasets.replay(episode, log)
+            if recorder:
+                recorder.add(episode)
+        explorer = Explorer(env, log, request.seed, corrections, request.is_active)
+        explorer.run(request.steps, request.observer)
+    if not len(log):
+        raise HierarqError(
+            "there is no experience to learn from: allow some steps, or give a dataset"
+        )
+    return explorer

@@ -1,0 +1,102 @@
+"""Explores a world with wide variables, outward from the places that it can already reach."""
+
+from collections import Counter
+
+import numpy as np
+
+from hierarq.compiler.induction.experience import Experience
+from hierarq.compiler.induction.terrain import DOOM, Terrain
+from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
+from hierarq.runtime.exploration.log import Log
+from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
+
+FINEST = 48  # cells along one dimension of the place
+REGION = 3  # cells
+DETAIL_BINS = 8
+STRAYING = 30  # steps
+PATIENCE = 40  # steps that get no nearer
+GUESS = 0.3  # How far the coarse atlas is trusted.
+
+
+def regions_of(terrain: Terrain) -> Grid:
+    flags = [*terrain.flags, *terrain.omens]
+    return Grid(terrain.place + flags, [*REGION * cell_widths(terrain), *np.ones(len(flags))])
+
+
+def cell_widths(terrain: Terrain) -> np.ndarray:
+    widths: np.ndarray = np.maximum(terrain.strides, terrain.spans / FINEST)[terrain.place]
+    return widths
+
+
+class Scout:
+    """In each round it picks a region that has seldom been seen, walks there, and strays.
+
+    The option for the walk is planned on a fine atlas, with a coarse one to fill its gaps.
+    """
+
+    def __init__(self, log: Log, random: np.random.Generator) -> None:
+        self.log, self.random = log, random
+        self._picks: Counter[int] = Counter()
+
+    def plan(self, terrain: Terrain) -> Plan:
+        log, experience = self.log, self.log.experience()
+        guides = self._guides(terrain, experience)
+        stray = at_random(len(experience.moves), self.random, holding=True)
+        for move in self._trips(guides, stray):
+            lives, episode = log.state[terrain.lives], log.episodes
+            yield move
+            if log.episodes == episode and (log.state[terrain.lives] < lives).any():
+                yield RESTART
+
+    def _target(self, terrain: Terrain, experience: Experience, losses: np.ndarray) -> np.ndarray:
+        """The states of one region from which the agent has been seen to live on."""
+        keys = regions_of(terrain).keys(experience.states)
+        regions, numbers, visits = np.unique(keys, return_inverse=True, return_counts=True)
+        is_viable = np.zeros(len(keys), bool)
+        is_viable[experience.origins[~experience.leads_to(losses, DOOM)]] = True
+        is_viable[experience.origins[experience.pays & ~experience.terminated] + 1] = True
+        picks = np.array([self._picks[each] for each in regions.tolist()])
+        weights = (np.bincount(numbers, is_viable) > 0) / (visits + 10 * picks) ** 1.5 + 1e-12
+        picked = self.random.choice(len(regions), p=weights / weights.sum())
+        self._picks[int(regions[picked])] += 1
+        target: np.ndarray = (numbers == picked) & is_viable
+        return target
+
+    def _guides(
+        self, terrain: Terrain, experience: Experience
+    ) -> list[tuple[Atlas, np.ndarray, np.ndarray]]:
+        losses = terrain.losses(experience)
+        target = self._target(terrain, experience, losses)
+        flags = [*terrain.flags, *terrain.omens]
+        factors, widths = terrain.place + flags, [*cell_widths(terrain), *np.ones(len(flags))]
+        details = [max(terrain.spans[each] / DETAIL_BINS, 1e-9) for each in terrain.details]
+        coarse = Atlas(experience, Grid(factors, widths), losses)
+        fine = Atlas(experience, Grid(factors + terrain.details, widths + details), losses)
+        guides = []
+        guesses: np.ndarray | float = 0.0
+        for atlas in (coarse, fine):
+            is_there = np.bincount(atlas.cells, target) > 0
+            worths = atlas.toward(is_there.astype(float), guesses)
+            guides.append((atlas, is_there, worths))
+            guesses = GUESS * worths[:, coarse.cells[fine.examples]] if atlas is coarse else 0.0
+        return guides[::-1]
+
+    def _trips(self, guides: list[tuple[Atlas, np.ndarray, np.ndarray]], stray: Plan) -> Plan:
+        log = self.log
+        while True:
+            episode, highest, stalled = log.episodes, 0.0, 0
+            while log.episodes == episode and stalled < PATIENCE:
+                move, worth = UNKNOWN, 0.0
+                for atlas, is_there, worths in guides:
+                    if (cell := atlas.locate(log.state)) != UNKNOWN and not worth:
+                        move = int(worths[:, cell].argmax())
+                        worth = np.inf if is_there[cell] else worths[move, cell]
+                if worth == np.inf:
+                    break
+                yield move if worth else next(stray)
+                highest, stalled = max(highest, worth), 0 if worth > highest else stalled + 1
+            for _ in range(STRAYING):
+                if log.episodes == episode:
+                    yield next(stray)
+            if log.episodes == episode and not highest:
+                yield RESTART

@@ -1,0 +1,148 @@
+"""Induces a spec, or audits one: gathers experience, and hands it to the compiler."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hierarq.compiler.hierarchy import Hierarchy
+from hierarq.compiler.induction import starter
+from hierarq.compiler.induction.audit import Audit
+from hierarq.compiler.induction.model import CausalModel
+from hierarq.compiler.induction.outline import NoHierarchy
+from hierarq.compiler.induction.probes import probes_for
+from hierarq.compiler.induction.writing import write_spec
+from hierarq.compiler.program import Program, compile_program
+from hierarq.grammar import parser, syntax
+from hierarq.grammar.diagnostics import Diagnostic, HierarqError
+from hierarq.runtime.environments.describing import describe
+from hierarq.runtime.environments.making import EnvFactory, recipe_for
+from hierarq.runtime.exploration.explorer import Explorer
+from hierarq.runtime.exploration.gathering import Request, gather
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What induction learned, whether or not it made a spec."""
+
+    model: CausalModel
+    env_steps: int  # Those that it took itself.
+    doubts: list[str]  # What it could not settle.
+
+    @property
+    def graph(self) -> nx.DiGraph[str]:
+        return self.model.graph
+
+    @property
+    def causal_graph(self) -> dict[str, list[str]]:
+        """Each variable's parents. It is never among its own."""
+        return {each: list(self.graph.predecessors(each)) for each in self.graph}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "causal_graph": self.causal_graph,
+            "reward_parents": self.model.reward_parents,
+            "side_effects": self.model.side_effects,
+            "env_steps": self.env_steps,
+            "dataset_steps": len(self.model.experience) - self.env_steps,
+            "doubts": self.doubts,
+        }
+
+
+@dataclass(frozen=True)
+class Induction(Findings):
+    text: str = field(repr=False)
+    hierarchy: Hierarchy
+
+
+@dataclass(frozen=True)
+class Audited(Findings):
+    unsafe: list[Diagnostic]  # One for each variable that a node should see, and does not.
+
+
+class NothingFound(HierarqError):
+    """There is too little experience for a hierarchy, or no structure in it."""
+
+    def __init__(self, message: str, findings: Findings) -> None:
+        super().__init__(message, findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def induce(
+    spec: syntax.Spec, factory: EnvFactory | None, method: str, request: Request
+) -> Induction:
+    bare = Hierarchy(starter.with_stand_in(spec))
+    make = recipe_for(bare, factory)
+    with closing(make()) as env:
+        spaces = describe(env, bare)
+    spec = starter.with_variables(spec, spaces)
+    program = compile_program(Hierarchy(starter.with_stand_in(spec)), spaces)
+    if (
+        program.spec.world.variables
+        and sum(x.cells.size for x in program.spec.world.variables) == 1
+    ):
+        [only] = program.spec.world.variables
+        raise HierarqError(
+            f"induction relates variables to each other, and there is only `{only.name} = {spec.all(syntax.Variable)[-1].value.span.text}`: write a spec whose `observe:` splits it into parts"
+        )
+    head = starter.without_nodes(spec)
+    Hierarchy(
+        replace(head, declarations=(*head.declarations, *bare.nodes.values()))
+    )  # Checks its settings.
+
+    explorer = gather(program, make, request)
+    experience = explorer.experience
+    model = explorer.model
+    is_given = np.arange(len(experience)) < len(experience) - explorer.steps
+    trajectory = experience.best_episode(
+        is_given if method == "himat" and (is_given & experience.pays).any() else None
+    )
+    findings = Findings(model, explorer.steps, _doubts(explorer))
+    try:
+        written = write_spec(head, model, method, trajectory, findings.doubts)
+    except NoHierarchy as error:
+        message = (
+            f"no hierarchy was found in {len(experience):,} steps: {error}.\n{_remedy(explorer)}"
+        )
+        raise NothingFound(message, findings) from None
+    hierarchy = Hierarchy(parser.parse(written.text, "<induced>"), factory)
+    for name, learner in compile_program(hierarchy, spaces).learners.items():
+        hierarchy.graph.nodes[name]["learner"] = learner.name
+    return Induction(model, explorer.steps, written.doubts, written.text, hierarchy)
+
+
+def audit(program: Program, make: EnvFactory, request: Request) -> Audited:
+    probes, hierarchy = probes_for(program), program.hierarchy
+    probed = Hierarchy(starter.with_stand_in(hierarchy.spec, *probes.declarations))
+    explorer = gather(compile_program(probed, program.spaces), make, request, probes.count)
+    found = Audit(program, probes, explorer.log.experience(with_probes=True)).findings()
+    doubts = _doubts(explorer) + ["no reward was seen"] * (not explorer.experience.pays.any())
+    return Audited(explorer.model, explorer.steps, doubts, found)
+
+
+def _doubts(explorer: Explorer) -> list[str]:
+    return [
+        "exploring ended while it was still finding things, so more steps may find more"
+    ] * explorer.is_cut_short
+
+
+def _remedy(explorer: Explorer) -> str:
+    if explorer.is_cut_short or not explorer.is_active:
+        how = "more --steps" if explorer.is_active else "more --steps, or active exploration"
+        return f"That may be too little data. Try {how}, or give a successful episode with --data."
+    unpaid = " No reward was seen: a successful episode, given with --data, may show the way." * (
+        not explorer.experience.pays.any()
+    )
+    return (
+        "It had stopped finding anything new. If something decides what the agent can do, such as "
+        f"a key or a switch, add a variable for it under `observe:`. Otherwise train with --flat.{unpaid}"
+    )
