@@ -6,6 +6,7 @@ controlled factor is a *switch*, which changes only at a few exits. A cycle in t
 cut where a switch bears on a ground, as a door does on walking.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from math import prod
@@ -31,7 +32,8 @@ class Components:
         free = {each for each in narrow if len(bins[each]) > 2 and self._is_free(each)}
         for cycle in nx.strongly_connected_components(model.links):
             if busiest := max((rates[each] for each in cycle & free), default=0.0):
-                free |= {each for each in cycle & narrow if COMPARABLE * rates[each] > busiest}
+                busy = (each for each in cycle & narrow if COMPARABLE * rates[each] > busiest)
+                free |= set(filter(self._is_free, busy))
         self.switches = sorted(narrow - free)
 
         joined: nx.Graph[int] = nx.Graph(model.links.subgraph(free))
@@ -58,27 +60,36 @@ class Components:
 
     def enabled(self, rule: Rule) -> Rule:
         """With conditions on the switches without which its place has never been reached."""
-        experience = self.model.experience
         place = tuple(each for each in rule.conditions if each.factor in self.ground_of)
-        if not place:
-            return rule
         if place not in self._enablers:
-            there = experience.states[all_hold(place, experience.states)]
-            found = {
-                x: np.unique(there[:, x]).tolist()
-                for x in self.switches
-                if experience.starts_alike[x]
-            }
-            found = {
-                x: values for x, values in found.items() if experience.usual_start[x] not in values
-            }
-            self._enablers[place] = [Condition.equal(x, *values) for x, values in found.items()]
-        named = {each.factor for each in rule.conditions}
-        enablers = [x for x in self._enablers[place] if x.factor not in named | {rule.target}]
+            self._enablers[place] = list(self._find_enablers(place)) if place else []
+        named = {rule.target, *(each.factor for each in rule.conditions)}
+        enablers = [each for each in self._enablers[place] if each.factor not in named]
         # What a switch needed in order to be set is that switch's own business.
-        implied = {x for each in enablers for x in self.model.parents(each.factor)}
-        enablers = [each for each in enablers if each.factor not in implied]
+        links, others = self.model.links, {each.factor for each in enablers}
+        enablers = [
+            x
+            for x in enablers
+            if not others & (links.succ[x.factor].keys() - links.pred[x.factor].keys())
+        ]
         return replace(rule, conditions=(*enablers, *rule.conditions))
+
+    def _find_enablers(self, place: tuple[Condition, ...]) -> Iterator[Condition]:
+        experience = self.model.experience
+        arrivals = np.flatnonzero(all_hold(place, experience.states))
+        episode_starts = experience.starts[experience.starts.searchsorted(arrivals, "right") - 1]
+        blockers = {x for each in self.ground_of[place[0].factor] for x in self.model.parents(each)}
+        for switch in (each for each in self.switches if experience.starts_alike[each]):
+            values, start = experience.states[:, switch], experience.usual_start[switch]
+            there = set(values[arrivals].tolist())
+            if switch in blockers and len(experience.bins[switch]) == 2:
+                # A door that was closed again behind the agent still had to be opened.
+                times_set = np.cumsum(values != start)
+                there -= (
+                    {start} if (times_set[arrivals] > times_set[episode_starts]).all() else set()
+                )
+            if there and start not in there:
+                yield Condition.equal(switch, *sorted(there))
 
     def _is_free(self, factor: int) -> bool:
         model, experience = self.model, self.model.experience

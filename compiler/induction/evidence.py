@@ -17,6 +17,7 @@ def about_exits(model: CausalModel, target: int, rules: Sequence[Rule]) -> list[
     moves = sorted({move for each in rules for move in each.moves})
     names = [model.moves.names[each] for each in moves]
     actions = in_words(names, "or") if len(names) <= MAX_NAMED else f"one of {len(names)} actions"
+    actions = actions or "arriving"
     where = "1 exit" if len(rules) == 1 else f"{len(rules)} exits"
     if target == REWARD:
         low, high = (f"{end(each.value for each in rules):.3g}" for end in (min, max))

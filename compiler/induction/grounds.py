@@ -95,7 +95,7 @@ class GroundWriter:
         if factors not in self._ranges:
             names = list(map(self.model.name, factors))
             until = " and ".join(map("{} == {}".format, names, self._parameters(factors)))
-            name = "GoTo" if len(names) > 1 else f"Set{naming.camel(names[0])}"
+            name = "MoveTo" if len(names) > 1 else f"Set{naming.camel(names[0])}"
             self._ranges[factors] = self._node(name, factors, until), [set() for _ in factors]
         node, ranges = self._ranges[factors]
         for seen, more in zip(ranges, values, strict=True):

@@ -8,10 +8,11 @@ import numpy as np
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.components import Components
-from hierarq.compiler.induction.conditions import Condition
+from hierarq.compiler.induction.conditions import Condition, all_hold
 from hierarq.compiler.induction.grounds import GroundWriter
 from hierarq.compiler.induction.levels import Level, find_levels
 from hierarq.compiler.induction.outline import Draft, Outline, guarded
+from hierarq.compiler.induction.rules import COVERED
 from hierarq.grammar.diagnostics import in_words
 
 
@@ -38,11 +39,13 @@ class HexqWriter:
         calls = self._lowest(lowest)
         for below, level in zip(self.levels, middle, strict=False):
             calls = self._middle(level, below, calls)
-        self._choose(root, top, self.levels[-2], calls)
-        if not self.experience.pays.any():
+        is_offered = self._choose(root, top, self.levels[-2], calls)
+        lack = "" if is_offered.mean() >= COVERED else "in some states no known exit has an effect"
+        if lack := lack if self.experience.pays.any() else "no reward was seen":
             root.alternatives += self.model.moves.names
-            root.sees = naming.spell_seen(self.factors, range(len(self.factors)))
-            self.outline.doubts.append("`Root` is left open: no reward was seen")
+            seen = [factor for level in self.levels for factor in level.factors]
+            root.sees = naming.spell_seen(self.factors, seen)
+            self.outline.leave_open(root, lack)
         self.grounds.finish()
         self.outline.nodes[1:] = reversed(self.outline.nodes[1:])
 
@@ -63,12 +66,17 @@ class HexqWriter:
                     f"{action} at" if is_shared else f"go and {action}", is_shared, walk, action
                 )
             calls.append(_Call(machines[move], number if is_shared else None))
-        self._tally(level, calls)
+        self._tally(level, calls, machines.values())
         return calls
 
     def _middle(self, level: Level, below: Level, lower: list[_Call]) -> list[_Call]:
-        factor, values = self.factors[level.factors[0]], sorted({x for (x,), _ in level.exits})
-        node = self.outline.add(self.grounds.kind, f"Set{naming.camel(factor.name)}")
+        factor, values = self.factors[level.factors[0]], sorted({x[0] for x, _ in level.exits if x})
+        if not values:
+            return [lower[action] for _, action in level.exits]
+        name = (
+            naming.for_value(factor, values) if factor.type.count == 2 and len(values) == 1 else ""
+        )
+        node = self.outline.add(self.grounds.kind, name or f"Set{naming.camel(factor.name)}")
         to = self.outline.local("to") if len(values) > 1 else ""
         node.parameters = f"{to}: {factor.spell_range(values[0], values[-1])}" if to else ""
         goal = Condition.equal(level.factors[0], values[0]).spell(self.factors)
@@ -79,9 +87,13 @@ class HexqWriter:
 
         machines: dict[object, Draft] = {}
         calls = []
-        kinds = [(value, lower[action].machine.name) for (value,), action in level.exits]
-        for kind, ((value,), action) in zip(kinds, level.exits, strict=True):
+        kinds = [(state, lower[action].machine.name) for state, action in level.exits]
+        for kind, (state, action) in zip(kinds, level.exits, strict=True):
             inner, is_shared = lower[action], kinds.count(kind) > 1
+            if not state:
+                calls.append(inner)
+                continue
+            [value] = state
             if kind not in machines:
                 first = node.name + (f"({factor.spell(value)})" if to else "")
                 last = f"{inner.machine.name}({self.spot})" if is_shared else str(inner)
@@ -91,7 +103,7 @@ class HexqWriter:
                     name, is_shared, *[first] * bool(node.alternatives), last
                 )
             calls.append(_Call(machines[kind], inner.spot if is_shared else None))
-        self._tally(level, calls)
+        self._tally(level, calls, machines.values())
         return calls
 
     def _machine(self, name: str, is_shared: bool, *calls: str) -> Draft:
@@ -99,7 +111,7 @@ class HexqWriter:
         machine.statements = [f"do {each}" for each in calls]
         return machine
 
-    def _tally(self, level: Level, calls: list[_Call]) -> None:
+    def _tally(self, level: Level, calls: list[_Call], machines: Iterable[Draft]) -> None:
         number = self.levels.index(level) + 1
         above = self.levels[number]
         taken = np.bincount(above.actions, minlength=len(calls))
@@ -107,7 +119,7 @@ class HexqWriter:
         slower = [
             x for each in self.levels[number:] for x in each.factors if x in self.model.controlled
         ]
-        for machine in {id(each.machine): each.machine for each in calls}.values():
+        for machine in machines:
             own = [at for at, each in enumerate(calls) if each.machine is machine]
             is_own = np.isin(above.actions, own)
             effects = [
@@ -125,8 +137,8 @@ class HexqWriter:
                 f"{count} of level {number}. Of {taken[own].sum():,} tries, it {in_words(effects)}."
             ]
 
-    def _choose(self, node: Draft, level: Level, below: Level, calls: list[_Call]) -> None:
-        """It is offered each exit from below only where that has had an effect at this level."""
+    def _choose(self, node: Draft, level: Level, below: Level, calls: list[_Call]) -> np.ndarray:
+        """Offers each exit from below where it has had an effect. Gives the starts that have one."""
         experience = self.experience
         states = experience.states[experience.origins[level.steps]]
         moved = [each for each in level.factors if each in self.model.controlled]
@@ -134,7 +146,7 @@ class HexqWriter:
         if level.exits:
             above = self.levels[self.levels.index(level) + 1]
             is_inside = has_effect & ~np.isin(level.steps, above.steps)
-            goals = {state for state, _ in level.exits}
+            goals = {state for state, _ in level.exits if state}
             can_stay = is_inside.any() and len(goals) == 1
             has_effect = is_inside if can_stay else has_effect
         else:
@@ -147,6 +159,8 @@ class HexqWriter:
         seen_factors = level.factors + (() if self._tells_region(level, below) else below.factors)
         node.sees = naming.spell_seen(self.factors, seen_factors)
         node.evidence = [self._about(level)]
+        starts = experience.states[experience.starts]
+        return np.array([all_hold(each, starts) for each in offers.values()]).any(axis=0)
 
     def _guard(self, level: Level, seen: np.ndarray, covered: np.ndarray) -> Iterable[Condition]:
         for factor in level.factors:
@@ -206,7 +220,8 @@ class HexqWriter:
     def _about(self, level: Level) -> str:
         rate = self.experience.changed[:, list(level.factors)].any(axis=1).mean()
         names = in_words(naming.spell_seen(self.factors, level.factors))
-        text = f"Level {self.levels.index(level) + 1} is {names}, which changed in {rate:.1%} of steps."
+        how_often = f"changed in {rate:.1%} of steps" if rate else "never changed within an episode"
+        text = f"Level {self.levels.index(level) + 1} is {names}, which {how_often}."
         regions, exits = len(set(level.regions.values())), len(level.exits)
         return text + (
             f" It has {regions} region{'s' * (regions > 1)} and {exits} exit{'s' * (exits > 1)}."

@@ -6,6 +6,7 @@ from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import all_hold
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Outline
+from hierarq.compiler.induction.root import write_root
 from hierarq.compiler.induction.rules import Rule
 from hierarq.compiler.induction.tasks import TaskWriter
 from hierarq.grammar.diagnostics import in_words
@@ -19,8 +20,14 @@ def write(components: Components, outline: Outline, trajectory: np.ndarray) -> N
     kinds = {_kind(rule) for rule in used.values()}
 
     def rules_for(target: int) -> list[Rule]:
-        """What this episode did not have to change, another may."""
-        return [each for each in model.rules(target) if _kind(each) in kinds] or model.rules(target)
+        """Another episode may need an exit whose job none of these does."""
+        known = model.rules(target)
+        kept = [each for each in known if _kind(each) in kinds]
+        return [
+            x
+            for x in known
+            if x in kept or not any(y.does_job_of(x, model.controlled) for y in kept)
+        ]
 
     def remark(target: int) -> list[str]:
         steps = [str(step - trajectory[0] + 1) for each, step in sorted(used) if each == target]
@@ -28,14 +35,18 @@ def write(components: Components, outline: Outline, trajectory: np.ndarray) -> N
         return [f"The trajectory needed that at {listed} of {len(trajectory)}."] if steps else []
 
     touched = model.experience.changed[trajectory].any(axis=0)
-    TaskWriter(components, outline, rules_for, remark).write(lambda factor: bool(touched[factor]))
+    write_root(TaskWriter(components, outline, rules_for, remark), lambda x: bool(touched[x]))
 
 
 def annotate(components: Components, trajectory: np.ndarray) -> dict[tuple[int, int], Rule]:
     """The causal annotation: back from each payment, the step and the exit that met each need."""
     model = components.model
     experience, used = model.experience, {}
-    waiting = [(REWARD, step) for step in trajectory[experience.pays[trajectory]].tolist()]
+    waiting = [
+        (target, step)
+        for step in trajectory[experience.pays[trajectory]].tolist()
+        for target in (REWARD, *(x for x in components.switches if experience.changed[step, x]))
+    ]
     while waiting:
         target, step = link = waiting.pop()
         before, after = experience.states[experience.origins[step] + np.arange(2)]

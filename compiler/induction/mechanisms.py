@@ -124,6 +124,29 @@ class _Search:
         self.sample = Sample(codes, outcomes[self.rows], self.weights, [*are_ordered, False])
         self.free = np.array([*(each == Column(target) for each in columns), True])
         self.first = self.sample.fit(np.ones(len(self.free), bool), self.free)
+        if self.first.is_whole and len(self._gains(self.first)) > 0:
+            self._try_without_stand_ins(codes[:, : len(plain)], outcomes[self.rows])
+
+    def _try_without_stand_ins(self, codes: np.ndarray, outcomes: np.ndarray) -> None:
+        """A greedy tree may start from a factor that merely comes with a conjunction.
+
+        So it is grown again from the factors that were alike whenever the target left some value,
+        and then without each of its parents in turn.
+        """
+        factors = np.array([each.factor for each in self.columns[: codes.shape[1]]])
+        own = codes[:, factors == self.target].sum(axis=1)
+        for value in np.unique(own[outcomes > 0])[:2]:
+            effects = codes[(outcomes > 0) & (own == value)]
+            self._adopt(self._fit(set(factors[(effects == effects[0]).all(axis=0)].tolist())))
+        left = set(factors.tolist())
+        for parent in list(self._gains(self.first))[:MAX_WEIGHED]:
+            if parent in self._gains(self.first) and self._adopt(self._fit(left - {parent})):
+                left.remove(parent)
+
+    def _adopt(self, fit: Fit) -> bool:
+        is_better = fit.score > self.first.score
+        self.first = fit if is_better else self.first
+        return is_better
 
     def narrowed(self) -> Mechanism:
         """Drops, weakest first, each parent that the tree does nearly as well without."""

@@ -14,7 +14,7 @@ from hierarq.compiler.induction.conditions import Column, spell_all
 from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.factors import Factor
 from hierarq.compiler.induction.mechanisms import REWARD, Mechanism, find_mechanism, outcomes_of
-from hierarq.compiler.induction.rules import Rule, find_rules
+from hierarq.compiler.induction.rules import Rule, find_rules, without_marginal
 from hierarq.compiler.induction.side_effects import find_side_effects
 from hierarq.grammar.diagnostics import HierarqError, suggest
 
@@ -195,7 +195,7 @@ class CausalModel:
     def rules(self, target: int) -> list[Rule]:
         """None for a wide factor. The reward's are for the steps that pay."""
         if target not in self._rules:
-            self._rules[target] = list(self._find_rules(target))
+            self._rules[target] = without_marginal(list(self._find_rules(target)), self.controlled)
         return self._rules[target]
 
     def _find_rules(self, target: int) -> Iterable[Rule]:
@@ -226,7 +226,8 @@ class CausalModel:
         for column in columns:
             is_split = len(bins[column.factor]) == 2 or target in column.factors
             found += map(Column, column.factors) if is_split else [column]
-        return [each for each in dict.fromkeys(found) if each != Column(target)]
+        found = [each for each in dict.fromkeys(found) if each != Column(target)]
+        return sorted(found, key=lambda each: each.factor)
 
     def _upsets(self, steps: np.ndarray) -> np.ndarray:
         upsets: np.ndarray = (

@@ -40,7 +40,10 @@ def for_flag(name: str, value: float) -> str:
 def for_value(factor: Factor, values: Sequence[float]) -> str:
     if factor.type.count == 2 and factor.type.low == 0 and not factor.labels:
         return for_flag(factor.name, values[0])
-    return camel(f"set {factor.name} {factor.spell(values[0]) if len(values) == 1 else ''}")
+    if len(values) == 1:
+        return camel(f"set {factor.name} {factor.spell(values[0])}")
+    verb = "raise" if values[0] > factor.type.low else "lower"
+    return camel(f"{verb if factor.is_ordered else 'set'} {factor.name}")
 
 
 def _parse(name: str) -> tuple[str, str, str]:

@@ -61,7 +61,8 @@ class Outline:
 
     def fresh(self, name: str) -> str:
         """The name, numbered if it is taken."""
-        numbered = (f"{name}_{number}" if number > 1 else name for number in range(1, 10**6))
+        joiner = "" if name[0].isupper() and not name[-1].isdigit() else "_"
+        numbered = (f"{name}{joiner}{number}" if number > 1 else name for number in range(1, 10**6))
         name = next(each for each in numbered if each not in self._taken)
         self._taken.add(name)
         return name
@@ -78,6 +79,10 @@ class Outline:
         )
         self.nodes.append(draft)
         return draft
+
+    def leave_open(self, node: Draft, lack: str) -> None:
+        node.evidence.append(f"It may also act by itself, since {lack}.")
+        self.doubts.append(f"`{node.name}` is left open, since {lack}")
 
     def text(self) -> str:
         settings = [

@@ -6,9 +6,7 @@ from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition
 from hierarq.compiler.induction.outline import Outline, comment, vector
-from hierarq.compiler.induction.rules import Rule
-
-RELIABLE = 0.5
+from hierarq.compiler.induction.rules import RELIABLE, Rule
 
 
 class RowWriter:

@@ -1,6 +1,6 @@
 """The contexts in which a move has an effect. VISA calls a context and its move an *exit*."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -14,6 +14,10 @@ from hierarq.compiler.induction.experience import Experience, row_keys
 from hierarq.compiler.induction.mechanisms import REWARD, bins_of
 
 MAX_RULES = 64  # for one value
+RELIABLE = 0.5  # The least share of tries in which an exit must work, to be relied on alone.
+COVERED = 0.98  # The least share of episodes in which some exit must apply.
+MARGINAL = 0.1  # of the hits of another rule
+PLENTY = 50  # tries; a condition that the others have implied so often is left out
 BY_CHANCE = 0.01
 WEAK = 0.25  # A rule that works so much less often than the best is taken for noise.
 
@@ -40,6 +44,12 @@ class Rule:
         if self.target == REWARD or len(self.sources) >= len(experience.bins[self.target]) - 1:
             return self.conditions
         return Condition.equal(self.target, *self.sources), *self.conditions
+
+    def does_job_of(self, other: "Rule", controlled: Collection[int]) -> bool:
+        """Whether it gives the same value, wherever the other could be brought to."""
+        given = {each for each in self.conditions if each.factor not in controlled}
+        is_alike = self.value == other.value and set(self.sources) >= set(other.sources)
+        return is_alike and given <= set(other.conditions)
 
     def tried(self, experience: Experience) -> np.ndarray:
         """The steps that took one of its moves from one of its sources, in any context."""
@@ -78,11 +88,11 @@ def find_rules(
     bins = [bins_of(experience, each) for each in (*columns, *own)]
     codes = [x.codes(column.read(states)) for column, x in zip((*columns, *own), bins, strict=True)]
     table = _Table(np.column_stack([*codes, experience.taken[steps]]), hits)
-    rules, left = [], table.hits.copy()
-    while left.any() and len(rules) < MAX_RULES:
+    rules, is_left = list[Rule](), np.ones(len(table.hits), bool)
+    while (left := table.hits * is_left).any() and len(rules) < MAX_RULES:
         allowed = table.widened(int(left.argmax()), droppable=len(columns))
-        covered = table.matching(allowed)
-        left[covered] = 0
+        covered = table.matching(allowed) & is_left  # A rule gets no credit for an earlier one's.
+        is_left &= ~covered
         sources = bins[-1].lows[allowed[len(columns)]].tolist() if own else []
         conditions = [
             _condition(x, bins[at], allowed[at]) for at, x in enumerate(columns) if at in allowed
@@ -130,15 +140,25 @@ class _Table:
             is_unlikely = bdtr(hits, tries.astype(int), chance) < BY_CHANCE
             is_against = is_unlikely & (hits < 0.6 * chance * tries)
             other_hits, other_tries = hits.sum() - hits[own], tries.sum() - tries[own]
-            if (
-                column < droppable
-                and not is_against.any()
-                and other_hits > 0.6 * chance * other_tries
-            ):
+            is_implied = not other_tries and tries[own] >= PLENTY
+            works_anyway = not is_against.any() and other_hits > 0.6 * chance * other_tries
+            if column < droppable and (is_implied or works_anyway):
                 del allowed[column]
             else:
                 allowed[column] = np.flatnonzero((hits > 0) & ~is_against)
         return allowed
+
+
+def without_marginal(rules: list[Rule], controlled: Collection[int]) -> list[Rule]:
+    """Drops each rule whose job another does far more often, or far more surely."""
+
+    def outdoes(main: Rule, rule: Rule) -> bool:
+        is_better = rule.hits < MARGINAL * main.hits or (
+            rule.chance < RELIABLE * main.chance and main.hits >= rule.hits
+        )
+        return is_better and main.does_job_of(rule, controlled)
+
+    return [rule for rule in rules if not any(outdoes(each, rule) for each in rules)]
 
 
 def leading_to(rules: Iterable[Rule], values: Iterable[float]) -> list[Rule]:

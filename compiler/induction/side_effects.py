@@ -38,12 +38,15 @@ def find_side_effects(experience: Experience, changes: np.ndarray) -> dict[int, 
 
     found = {}
     for move, homes in enumerate(resets):
-        if len(homes) < SEVERAL:
-            homes = {factor: x for factor, x in homes.items() if experience.starts_alike[factor]}
+        are_flags = sum(len(experience.bins[each]) == 2 for each in homes) >= SEVERAL
+        homes = {k: x for k, x in homes.items() if are_flags or experience.starts_alike[k]}
         if len(homes) == 1:
             [factor] = homes
-            has_own_job = (changes[move] > changes.sum(axis=0) / 2).sum() > 0
-            homes = homes if has_own_job and np.delete(is_sure[:, factor], move).any() else {}
+            has_own_job = (changes[move] > changes.sum(axis=0) / 2).any()
+            has_other_way = (
+                len(experience.bins[factor]) == 2 and np.delete(is_sure[:, factor], move).any()
+            )
+            homes = homes if has_own_job and has_other_way else {}
         if homes:
             found[move] = homes
     return found

@@ -11,6 +11,7 @@ from hierarq.compiler.induction.hexq import HexqWriter
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.outline import NoHierarchy, Outline, comment
+from hierarq.compiler.induction.root import write_root
 from hierarq.compiler.induction.routes import RouteWriter
 from hierarq.compiler.induction.tasks import TaskWriter
 from hierarq.compiler.induction.terrain import Terrain
@@ -74,7 +75,7 @@ def _write_for_tables(
     elif method == "himat":
         himat.write(components, outline, trajectory)
     else:
-        TaskWriter(components, outline, model.rules).write()
+        write_root(TaskWriter(components, outline, model.rules))
     if len(outline.nodes) == 1:
         raise NoHierarchy("the reward depends on nothing that has to be brought about first")
 

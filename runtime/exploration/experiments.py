@@ -19,6 +19,8 @@ TRIALS = 12  # of a rule as it stands, and without each condition
 PROBES = 3  # of a move with everything set
 MAX_FAILURES = 6  # to set one experiment up
 MAX_STUDIED = 16  # rules of one factor
+RARE = 30  # An effect that has been seen fewer times is rehearsed.
+REHEARSALS = 3  # in a round
 ROAMING = 30  # steps at a stretch
 
 
@@ -92,6 +94,8 @@ class Experimenter:
             if lasting and (is_flag or experience.starts_alike[switch]):
                 self._progress.append(Condition.equal(switch, lasting[-1]))
         self._studies = [Study(each, skills, self._failures) for each in rules]
+        events = [experience.pays, *(experience.changed[:, each] for each in components.switches)]
+        self._rare = [x for x in map(np.flatnonzero, events) if 0 < len(x) < RARE]
         busy = {move for each in model.controlled for move in model.moves_for(each)}
         self._idle = [each for each in range(len(model.moves)) if each not in busy]
 
@@ -110,6 +114,8 @@ class Experimenter:
                 yield int(self.random.integers(len(components.model.moves)))
 
     def _experiments(self) -> Iterator[Plan]:
+        for steps in self._rare if self._skills.components.grounds else ():
+            yield from (self._rehearse(each) for each in self.random.choice(steps, REHEARSALS))
         for at in self.random.permutation(len(self._studies)):
             while self._studies[at].untested:
                 yield self._studies[at].run()
@@ -140,6 +146,14 @@ class Experimenter:
             else range(len(self._skills.model.moves))
         )
         return self._probe(context, moves[random.integers(len(moves))])
+
+    def _rehearse(self, step: int) -> Plan:
+        """Does again what once had an effect, before the model can say which part of it did."""
+        skills, experience = self._skills, self._skills.experience
+        state = experience.states[experience.origins[step]].tolist()
+        factors = (*skills.components.ground_of, *skills.components.switches)
+        context = [Condition.equal(each, state[each]) for each in factors]
+        return self._probe(context, int(experience.taken[step]))
 
     def _probe(self, context: list[Condition], move: int) -> Plan:
         yield from self._skills.bring_about(context)

@@ -10,6 +10,7 @@ from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel, Corrections
+from hierarq.compiler.induction.rules import RELIABLE
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.runtime.environments.making import Env
 from hierarq.runtime.exploration.experiments import Experimenter
@@ -33,10 +34,11 @@ class Pace:
     patience: int  # It stops at this many times the steps that its last finding took.
 
 
-NARROW = Pace(200, 200, 0.2, 2_000, 300_000, 2)
+NARROW = Pace(200, 200, 0.2, 3_000, 300_000, 2)
 WIDE = Pace(2_000, 400, 0.005, 20_000, 1_000_000, 3)
-UNPAID_PATIENCE = 5  # times as much, while no reward has been seen
+VAGUE_PATIENCE = 6  # times as much, while no reward has been seen or an effect is unexplained
 MARGIN = 1.3  # With less than this many times the steps of its last finding, more may be near.
+FEW_HITS, MANY_HITS = 8, 200  # How often to see an effect that is explained, and one that is not.
 RESURVEY = 1.25
 
 
@@ -97,19 +99,19 @@ class Explorer:
             return
         if terrain and terrain.place:
             findings = _outward_findings(terrain) if terrain.experience is experience else set()
-            is_satisfied = True
+            is_satisfied = is_clear = True
         else:
             components = Components(self.model)
             findings = _causal_findings(components)
+            is_clear = all(_is_clear(self.model, each) for each in (*components.switches, REWARD))
             self._experimenter.prepare(components)
             is_satisfied = self._experimenter.is_satisfied or not (self.is_active and self.steps)
         if not findings <= self._findings:
             self._findings |= findings
             self._last_news = count
-        patience = self.pace.patience * (1 if experience.pays.any() else UNPAID_PATIENCE)
-        self.is_settled = is_satisfied and count >= max(
-            self.pace.fewest, patience * self._last_news
-        )
+        enough = max(self.pace.fewest, self.pace.patience * self._last_news)
+        is_clear = is_clear and bool(experience.pays.any())
+        self.is_settled = is_satisfied and count >= enough * (1 if is_clear else VAGUE_PATIENCE)
         self.is_cut_short = count < max(self.pace.fewest, MARGIN * self._last_news)
 
     def _plan(self) -> Plan:
@@ -144,19 +146,23 @@ class Explorer:
 
 
 def _causal_findings(components: Components) -> set[Hashable]:
-    model = components.model
-    rules = (x for each in (*components.switches, REWARD) for x in model.rules(each))
-    edges = (*model.links.edges, *((each, REWARD) for each in model.parents(REWARD)))
-    narrow = [(at, x) for at, x in enumerate(model.experience.bins) if not x.is_wide]
-    return {
-        *edges,
-        *(
-            ("exit", x.target, x.target == REWARD or x.value, x.conditions)
-            for x in rules
-            if x.conditions and x.hits > 1
-        ),
-        *(("values", factor, len(bins)) for factor, bins in narrow if factor in model.controlled),
+    """What a hierarchy would be built on. The workings of a ground are left to training."""
+    model, bins = components.model, components.model.experience.bins
+    findings: set[Hashable] = {
+        ("values", each, len(bins[each])) for each in model.controlled if not bins[each].is_wide
     }
+    for target in (*components.switches, REWARD):
+        for rule in model.rules(target):
+            value = rule.value if target != REWARD else 0
+            findings |= {("exit", target, value, rule.conditions)} if rule.hits > 1 else set()
+    return findings
+
+
+def _is_clear(model: CausalModel, target: int) -> bool:
+    rules = model.rules(target)
+    hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
+    is_explained = hits >= RELIABLE * tries and not model.mechanism(target).hints
+    return hits >= (FEW_HITS if is_explained else MANY_HITS)
 
 
 def _outward_findings(terrain: Terrain) -> set[Hashable]:

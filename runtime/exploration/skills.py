@@ -11,8 +11,10 @@ from hierarq.compiler.induction.conditions import Condition, all_hold
 from hierarq.compiler.induction.rules import Rule, leading_to
 from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
 from hierarq.runtime.exploration.log import Log
+from hierarq.runtime.exploration.roaming import RESTART
 
 DONE, STUCK = -2, -3
+MAX_RESTARTS = 12
 WALK = 100  # steps allowed for crossing a ground
 SLIP = 0.05  # The share of steps on a ground that are random, in case the atlas is wrong.
 
@@ -62,6 +64,11 @@ class Skills:
     def bring_about(self, conditions: Iterable[Condition]) -> Generator[int, None, bool]:
         """Says whether it did."""
         context = Context(conditions, self)
+        # What never changes within an episode may be different in the next.
+        settled = [each for each in context.fixed if not self.experience.rates[each.factor]]
+        for _ in range(MAX_RESTARTS):
+            if not all_hold(settled, self.log.state):
+                yield RESTART
         for _ in range(10 + 3 * len(self.ranks) + WALK * len(self.components.grounds)):
             if (move := self._next_move(context, self.log.state.tolist(), ())) < 0:
                 return move == DONE
