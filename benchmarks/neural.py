@@ -1,6 +1,8 @@
 """Trains an example with networks from the command line, and scores it on fresh episodes.
 
 python benchmarks/neural.py EXAMPLE [--flat] [--seeds 0 1 2] [--runs FOLDER] [--set KEY=VALUE]
+
+For an example in bare/, each seed first induces its own spec.
 """
 
 import argparse
@@ -26,6 +28,9 @@ class Scoring(NamedTuple):
 EXAMPLES = {
     "antmaze": Scoring(100, 3_000, success=1),
     "antmaze_medium": Scoring(50, 3_000, success=1),
+    "bare/door_key": Scoring(500, 640, success=0.01),
+    "bare/montezuma": Scoring(50, 3_000, success=400),
+    "bare/point_maze": Scoring(100, 300, success=1),
     "cheetah_shuttle": Scoring(16, 3_000),
     "hac_three_levels": Scoring(100, 3_000, success=1),
     "hac_two_levels": Scoring(100, 3_000, success=1),
@@ -34,6 +39,7 @@ EXAMPLES = {
     "montezuma_pixels": Scoring(50, 300, success=1),
     "seaquest": Scoring(10, 30_000, counted="Rescue"),
 }
+EXPLORING = {"bare/montezuma": ["--steps", "500000"]}  # It would go on into other rooms.
 HIERARQ = [sys.executable, "-m", "hierarq"]
 
 
@@ -67,9 +73,19 @@ def trained(example: str, seed: int, runs: Path, options: list[str]) -> tuple[Pa
     if example == "antmaze_medium" and not is_flat:
         options = [*options, "--set", f"Walk.run={trained('antmaze', 0, runs, [])[0]}"]
     spec = str(files("hierarq.examples") / f"{example}.hq")
+    inducing = ""
+    if example.startswith("bare/") and not is_flat:
+        spec, inducing = induced(spec, run.with_suffix(".hq"), seed, EXPLORING.get(example, []))
     train = [*HIERARQ, "train", spec, "--out", str(run), "--seed", str(seed), *options]
     seconds, gigabytes = run_watched(train)
-    return run, f"{seconds:.0f} s, {gigabytes:.2f} GB"
+    return run, f"{seconds:.0f} s, {gigabytes:.2f} GB{inducing}"
+
+
+def induced(spec: str, out: Path, seed: int, options: list[str]) -> tuple[str, str]:
+    started = perf_counter()
+    induce = [*HIERARQ, "induce", spec, "--out", str(out), "--seed", str(seed), "--json", *options]
+    steps = json.loads(subprocess.check_output(induce))["env_steps"]
+    return str(out), f"; induced in {steps:,} steps and {perf_counter() - started:.0f} s"
 
 
 def scored(run: Path, scoring: Scoring) -> str:

@@ -139,10 +139,13 @@ def _remedy(explorer: Explorer) -> str:
     if explorer.is_cut_short or not explorer.is_active:
         how = "more --steps" if explorer.is_active else "more --steps, or active exploration"
         return f"That may be too little data. Try {how}, or give a successful episode with --data."
-    unpaid = " No reward was seen: a successful episode, given with --data, may show the way." * (
-        not explorer.experience.pays.any()
-    )
-    return (
+    remedy = (
         "It had stopped finding anything new. If something decides what the agent can do, such as "
-        f"a key or a switch, add a variable for it under `observe:`. Otherwise train with --flat.{unpaid}"
+        "a key or a switch, add a variable for it under `observe:`. Otherwise train with --flat."
+    )
+    experience = explorer.experience
+    if experience.pays.any() or experience.usual_reward > 0:
+        return remedy
+    return (
+        f"{remedy} No reward was seen: a successful episode, given with --data, may show the way."
     )

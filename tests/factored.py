@@ -25,7 +25,10 @@ class World(gymnasium.Env):
 
     @classmethod
     def spec_text(cls):
-        lines = [f"    {x}: {y} = obs[{at}]\n" for at, (x, y) in enumerate(cls.domains.items())]
+        lines = [
+            f"    {x}: {y} = obs[{at}]{' != 0' * (y == 'bool')}\n"
+            for at, (x, y) in enumerate(cls.domains.items())
+        ]
         return f"observe:\n{''.join(lines)}\nactions: {', '.join(cls.actions)}\n"
 
     @classmethod

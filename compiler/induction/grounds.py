@@ -11,6 +11,8 @@ from hierarq.compiler.induction.conditions import Condition, spell_all
 from hierarq.compiler.induction.factors import spell_number
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline, vector
+from hierarq.compiler.learners import SMALL_TABLE
+from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import in_words
 
 Place = tuple[Condition, ...]  # Conditions on one ground.
@@ -137,6 +139,12 @@ class GroundWriter:
         )
         dangers = model.mechanism(REWARD, tuple(moves)).evidence if is_risky or is_costly else ()
         node.sees = naming.spell_seen(self.factors, [*ground, *outside, *dangers])
+
+        seen = {*ground, *outside, *dangers}
+        if self.kind == "option" and combinations(self.factors[x].type for x in seen) > SMALL_TABLE:
+            # A network tells a step wasted from a step saved only if it looks no farther than needed.
+            width = max(10, *(len(experience.bins[each]) for each in ground))
+            node.clauses.append(f"learn dqn(gamma={1 - 1 / width:.3g})")
 
         moved = experience.changed[is_moving][:, list(ground)].any(axis=1)
         members = in_words(naming.spell_seen(self.factors, ground))

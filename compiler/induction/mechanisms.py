@@ -15,6 +15,7 @@ from hierarq.compiler.types import INTEGER
 REWARD = -1  # Among factors: the objective, and whether the episode ends.
 
 EDGE_COST = 4.0  # nats, beside the cost of saying whose parent it is
+BINNED_COST = 4  # times as much, since anything that marks an episode tells a little about a bin
 MAX_WEIGHED = 10  # With more parents than this, none is tried without.
 MAX_PAIRED = 12
 MAX_CELLS = 400_000  # of a sample
@@ -115,6 +116,10 @@ class _Search:
         plain = [each.factor for each in columns if each.origin is None]
         codes = np.column_stack([experience.codes[origins][:, plain], moves.astype(np.uint16)])
         self.rows, self.weights = (like.rows, like.weights) if like else _distinct(codes, outcomes)
+        if sum(experience.bins[each].is_wide for each in plain) > 1:
+            # Steps within one bin are not independent trials, so each counts only if it is new.
+            self.weights = np.ones(len(self.rows))
+            self.edge_cost *= BINNED_COST
         states = experience.states[origins[self.rows]]
         gaps = [
             bins_of(experience, each).codes(each.read(states)) for each in columns[len(plain) :]

@@ -12,11 +12,18 @@ from hierarq.compiler.induction.factors import spell_number
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.milestones import Milestone, find_milestones
 from hierarq.compiler.induction.model import CausalModel
-from hierarq.compiler.induction.outline import Draft, NoHierarchy, Outline, comment, times, vector
+from hierarq.compiler.induction.outline import (
+    INDENT,
+    Draft,
+    NoHierarchy,
+    Outline,
+    comment,
+    times,
+    vector,
+)
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.compiler.induction.waypoints import Waypoints
 
-DENSE = 0.2  # The share of steps that earn something else than the usual.
 FIXED_START = 0.2  # Episodes start in one place if they do so within this share of the world.
 SHAPING = 0.015  # for each stride nearer
 STEPS_PER_LEG = 40_000
@@ -30,18 +37,16 @@ class RouteWriter:
         self.model, self.terrain, self.outline, self.objective = model, terrain, outline, objective
         self.experience, self.factors = model.experience, model.factors
         self.waypoints = Waypoints(terrain)
-        self.place = vector(self.factors[each].name for each in terrain.place)
+        names = naming.spell_seen(self.factors, terrain.place)
+        is_whole = len(names) == 1 < len(terrain.place)
+        self.place = names[0] if is_whole else vector(map(model.name, terrain.place))
         self.root = outline.add("machine", ROOT)
         self.root.clauses = [f"fail {x} < prev({x})" for x in map(model.name, terrain.lives[:1])]
         self._toward = self._distance = ""
 
     def write(self, trajectory: np.ndarray) -> None:
-        experience = self.experience
-        is_unusual = experience.rewards != experience.usual_reward
-        if len(np.unique(experience.rewards)) > 20 and is_unusual.mean() > DENSE:
-            raise NoHierarchy("the reward changes at nearly every step, so it marks no subgoal")
-        if not len(trajectory) and experience.usual_reward > 0:
-            raise NoHierarchy("every step earns the same, so nothing marks a subgoal")
+        if self.terrain.objection:
+            raise NoHierarchy(self.terrain.objection)
         milestones = find_milestones(self.terrain, trajectory)
         if milestones and not any(each.place or each.flag for each in milestones):
             raise NoHierarchy(
@@ -87,8 +92,8 @@ class RouteWriter:
         for milestone, route in zip(milestones, routes, strict=True):
             if route:
                 spots = f"{route[0]}..{route[-1]}" if is_run(route) else vector(map(str, route))
-                several = f"for {spot} in {spots}: {do} {reach}({spot})"
-                root.statements.append(several if route[1:] else f"{do} {reach}({route[0]})")
+                loop = [f"for {spot} in {spots}:", f"{INDENT}{do} {reach}({spot})"]
+                root.statements += loop if route[1:] else [f"{do} {reach}({route[0]})"]
             root.statements.append(
                 f"do {self._achieve(milestone, is_limited=do == 'do' and has_route)}"
             )
@@ -123,7 +128,7 @@ class RouteWriter:
         ]
         tolerance = vector(map(self._spell, terrain.place, waypoints.tolerance))
         tests = [f"all(abs({self.place} - {self._spots}[{spot}]) <= {tolerance})"]
-        option = self._option("Reach", f"These {len(waypoints.spots)} spots lie {where}.")
+        option = self._option("Reach", f"Its spots lie {where}.")
         for factor, value in terrain.omens.items():
             other = next(x for x in self.experience.bins[factor].lows.tolist() if x != value)
             tests.append(Condition.equal(factor, other).spell(self.factors))

@@ -9,6 +9,7 @@ from hierarq.compiler.induction.experience import Experience
 SAMPLE = 20_000  # steps
 MAX_PLACE = 3  # dimensions
 DOOM = 16  # steps; a loss that follows so soon may well have been certain
+DENSE = 0.2  # of steps
 SLOW = 0.02  # A flag changes in at most this share of steps.
 
 
@@ -23,7 +24,7 @@ class Terrain:
         self._earlier, self._now, self._later = three
 
     @cached_property
-    def steered(self) -> list[int]:
+    def _pushed(self) -> list[int]:
         """The factors whose speed answers to the last two moves.
 
         Speed, because a thing that moves by itself keeps time with any agent that repeats itself.
@@ -53,10 +54,36 @@ class Terrain:
         return spans
 
     @cached_property
+    def speeds(self) -> dict[int, int]:
+        """The wide factors that say how fast another is changing, and which."""
+        wide = [at for at, each in enumerate(self.experience.bins) if each.is_wide]
+        if len(self._sample) < 2 or not wide:
+            return {}
+        values, changes = (_standard(x[:, wide]) for x in (self._later, self._later - self._now))
+        agreement = np.abs(values.T @ changes) / len(values) * (1 - np.eye(len(wide)))
+        return {x: wide[y.argmax()] for x, y in zip(wide, agreement, strict=True) if y.max() > 0.9}
+
+    @cached_property
+    def steered(self) -> list[int]:
+        """The factors that the moves push, and those whose speed they push."""
+        return sorted({*self._pushed, *(self.speeds[x] for x in self._pushed if x in self.speeds)})
+
+    @cached_property
+    def objection(self) -> str:
+        """Why no amount of exploring would show a subgoal here, if none would."""
+        experience = self.experience
+        is_unusual = experience.rewards != experience.usual_reward
+        if is_unusual.mean() > DENSE and len(np.unique(experience.rewards)) > 20:
+            return "the reward changes at nearly every step, so it marks no subgoal"
+        if experience.usual_reward > 0 and not (experience.pays.any() or self.flags):
+            return "every step earns the same, so the task is to last, which has no subgoal"
+        return ""
+
+    @cached_property
     def place(self) -> list[int]:
         """The wide factors that the agent steers, and that take longest to cross."""
         experience = self.experience
-        wide = [each for each in self.steered if experience.bins[each].is_wide]
+        wide = [x for x in self.steered if experience.bins[x].is_wide and x not in self.speeds]
         wide = [each for each in wide if not experience.factors[each].is_derived] or wide
         crossing = {each: self.spans[each] / self.strides[each] for each in wide}
         slowest = sorted(wide, key=lambda each: -crossing[each])[:MAX_PLACE]
@@ -118,3 +145,8 @@ class Terrain:
         lost = [experience.after(each) < experience.before(each) for each in self.lives]
         any_lost: np.ndarray = np.any([experience.ruins, *lost], axis=0)
         return any_lost
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    standard: np.ndarray = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
+    return standard

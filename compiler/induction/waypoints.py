@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hierarq.compiler.induction.experience import row_keys
 from hierarq.compiler.induction.terrain import DOOM, Terrain
 
 LEG = 12  # steps; one that is longer costs as much again as a waypoint does
@@ -14,7 +15,8 @@ class Waypoints:
     def __init__(self, terrain: Terrain) -> None:
         self.terrain, self.experience = terrain, (experience := terrain.experience)
         self.strides, spans = terrain.strides[terrain.place], terrain.spans[terrain.place]
-        self.tolerance = np.maximum(0.6 * self.strides, spans / 40)
+        are_real = [experience.factors[each].type.is_real for each in terrain.place]
+        self.tolerance = np.maximum(0.6 * self.strides, spans / np.where(are_real, 20, 40))
         self.spots: list[np.ndarray] = []
         is_usable = np.ones(len(experience), bool)
         for factor, value in terrain.omens.items():
@@ -73,7 +75,10 @@ class Waypoints:
             )
 
     def _without_loops(self, steps: np.ndarray) -> np.ndarray:
-        cells = [each.tobytes() for each in np.floor(self.at(steps) / self.tolerance) + 0.0]
+        """With momentum, to come back at speed the other way is no loop."""
+        states = self.experience.states[self.experience.origins[steps]]
+        headings = states[:, list(self.terrain.speeds)] > 0
+        cells = row_keys(np.hstack([self.at(steps) // self.tolerance, headings]).astype(int))
         last_visit = {cell: at for at, cell in enumerate(cells)}
         kept, at = [], 0
         while at < len(steps):

@@ -60,6 +60,6 @@ class Atlas:
         for _ in range(MAX_SWEEPS):
             worths: np.ndarray = (self._steps @ values).reshape(self._shape) + guessed
             earlier, values = values, np.maximum(prizes, worths.max(axis=0))
-            if (values <= 1.001 * earlier).all():
+            if (values <= 1.01 * earlier).all():
                 break
         return worths

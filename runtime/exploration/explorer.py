@@ -100,6 +100,9 @@ class Explorer:
         if terrain and terrain.place:
             findings = _outward_findings(terrain) if terrain.experience is experience else set()
             is_satisfied = is_clear = True
+            if terrain.objection and count >= self.pace.fewest:
+                self.is_settled, self.is_cut_short = True, False
+                return
         else:
             components = Components(self.model)
             findings = _causal_findings(components)

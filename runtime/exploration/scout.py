@@ -12,7 +12,8 @@ from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 
 FINEST = 48  # cells along one dimension of the place
 REGION = 3  # cells
-DETAIL_BINS = 8
+REHEARSING = 0.15  # of rounds
+DETAIL_BINS, SPEED_BINS = 8, 4
 STRAYING = 30  # steps
 PATIENCE = 40  # steps that get no nearer
 GUESS = 0.3  # How far the coarse atlas is trusted.
@@ -62,14 +63,26 @@ class Scout:
         target: np.ndarray = (numbers == picked) & is_viable
         return target
 
+    def _payment(self, experience: Experience) -> np.ndarray | None:
+        """The states from which the best episode's last payment came, to find a shorter way."""
+        if not len(best := experience.best_episode()):
+            return None
+        earned = np.cumsum(experience.pays)
+        earned -= (earned - experience.pays)[experience.episodes.searchsorted(experience.episodes)]
+        target = np.zeros(len(experience.states), bool)
+        target[experience.origins[experience.pays & (earned == earned[best[-1]])]] = True
+        return target
+
     def _guides(
         self, terrain: Terrain, experience: Experience
     ) -> list[tuple[Atlas, np.ndarray, np.ndarray]]:
         losses = terrain.losses(experience)
-        target = self._target(terrain, experience, losses)
+        target = self._payment(experience) if self.random.random() < REHEARSING else None
+        target = self._target(terrain, experience, losses) if target is None else target
         flags = [*terrain.flags, *terrain.omens]
         factors, widths = terrain.place + flags, [*cell_widths(terrain), *np.ones(len(flags))]
-        details = [max(terrain.spans[each] / DETAIL_BINS, 1e-9) for each in terrain.details]
+        bins = [SPEED_BINS if each in terrain.speeds else DETAIL_BINS for each in terrain.details]
+        details = (terrain.spans[terrain.details] / bins).clip(1e-9).tolist()
         coarse = Atlas(experience, Grid(factors, widths), losses)
         fine = Atlas(experience, Grid(factors + terrain.details, widths + details), losses)
         guides = []
