@@ -100,7 +100,7 @@ def induce(
     )  # Checks its settings.
 
     explorer = gather(program, make, request)
-    experience = explorer.experience
+    experience = explorer.model.experience
     model = explorer.model
     is_given = np.arange(len(experience)) < len(experience) - explorer.steps
     trajectory = experience.best_episode(
@@ -125,7 +125,7 @@ def audit(program: Program, make: EnvFactory, request: Request) -> Audited:
     probed = Hierarchy(starter.with_stand_in(hierarchy.spec, *probes.declarations))
     explorer = gather(compile_program(probed, program.spaces), make, request, probes.count)
     found = Audit(program, probes, explorer.log.experience(with_probes=True)).findings()
-    doubts = _doubts(explorer) + ["no reward was seen"] * (not explorer.experience.pays.any())
+    doubts = _doubts(explorer) + ["no reward was seen"] * (not explorer.model.experience.pays.any())
     return Audited(explorer.model, explorer.steps, doubts, found)
 
 
@@ -143,7 +143,7 @@ def _remedy(explorer: Explorer) -> str:
         "It had stopped finding anything new. If something decides what the agent can do, such as "
         "a key or a switch, add a variable for it under `observe:`. Otherwise train with --flat."
     )
-    experience = explorer.experience
+    experience = explorer.model.experience
     if experience.pays.any() or experience.usual_reward > 0:
         return remedy
     return (

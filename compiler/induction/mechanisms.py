@@ -15,8 +15,10 @@ from hierarq.compiler.types import INTEGER
 REWARD = -1  # Among factors: the objective, and whether the episode ends.
 
 EDGE_COST = 4.0  # nats, beside the cost of saying whose parent it is
+HINT = 0.7  # of that cost
 BINNED_COST = 4  # times as much, since anything that marks an episode tells a little about a bin
 MAX_WEIGHED = 10  # With more parents than this, none is tried without.
+MAX_SCANNED = 100  # columns
 MAX_PAIRED = 12
 MAX_CELLS = 400_000  # of a sample
 MAX_CLASSES = 8
@@ -93,7 +95,7 @@ def _pairs(experience: Experience, varied: list[int]) -> list[Column]:
     others = sorted((each for each in varied if each not in flags), key=lambda each: -rates[each])
     pairs = [Column(*each) for each in combinations(flags, 2)] if len(flags) <= MAX_PAIRED else []
     for fast, slow in combinations(others if len(others) <= MAX_PAIRED else [], 2):
-        if factors[fast].type.enum == factors[slow].type.enum and rates[fast] > 5 * rates[slow]:
+        if factors[fast].is_ordered and factors[slow].is_ordered and rates[fast] > 5 * rates[slow]:
             pairs.append(Column(fast, slow))
     return pairs
 
@@ -116,7 +118,8 @@ class _Search:
         plain = [each.factor for each in columns if each.origin is None]
         codes = np.column_stack([experience.codes[origins][:, plain], moves.astype(np.uint16)])
         self.rows, self.weights = (like.rows, like.weights) if like else _distinct(codes, outcomes)
-        if sum(experience.bins[each].is_wide for each in plain) > 1:
+        self.is_binned = sum(experience.bins[each].is_wide for each in plain) > 1
+        if self.is_binned:
             # Steps within one bin are not independent trials, so each counts only if it is new.
             self.weights = np.ones(len(self.rows))
             self.edge_cost *= BINNED_COST
@@ -160,17 +163,38 @@ class _Search:
         while fit.is_whole and 0 < len(evidence) <= MAX_WEIGHED:
             without = {each: self._fit(evidence.keys() - {each}) for each in evidence}
             evidence = {each: fit.score - other.score for each, other in without.items()}
+            if not self.is_binned:
+                evidence = {x: min(nats, self._support(x, fit)) for x, nats in evidence.items()}
             weakest = min(evidence, key=evidence.__getitem__)
             if evidence[weakest] >= self.edge_cost:
                 break
-            if evidence[weakest] > self.edge_cost / 2:
+            if evidence[weakest] > HINT * self.edge_cost:
                 hints.add(weakest)
             fit = without[weakest]
             evidence = self._gains(fit)
-        used = (self.columns[each] for each in sorted(fit.gains) if each < len(self.columns))
-        columns = tuple(each for each in used if each != Column(self.target))
+        used = [each for each in fit.gains if not self.free[each]]
+        while len(evidence) < MAX_WEIGHED and (overlooked := self._overlooked(fit, used)):
+            used.append(overlooked[1])
+            evidence[self.columns[overlooked[1]].factor] = overlooked[0]
         heeds_move = fit.gains[len(self.columns)] > 2 * self.edge_cost
+        columns = tuple(self.columns[each] for each in sorted(used))
+        hints -= evidence.keys()
         return Mechanism(columns, dict(sorted(evidence.items())), frozenset(hints), heeds_move)
+
+    def _overlooked(self, fit: Fit, used: list[int]) -> tuple[float, int] | None:
+        """A column that matters only together with the others, so that no one split shows it."""
+        if self.is_binned or len(self.columns) > MAX_SCANNED or fit.misfit < self.edge_cost:
+            return None
+        given = [*np.flatnonzero(self.free), *used]
+        others = (at for at, x in enumerate(self.columns) if at not in given and x.origin is None)
+        best = max(((self.sample.support(each, given), each) for each in others), default=None)
+        return best if best and best[0] > 2 * self.edge_cost else None
+
+    def _support(self, parent: int, fit: Fit) -> float:
+        used = [each for each in fit.gains if not self.free[each]]
+        own = [each for each in used if parent in self.columns[each].factors]
+        given = [*np.flatnonzero(self.free), *(each for each in used if each not in own)]
+        return max(self.sample.support(each, given) for each in own)
 
     def _gains(self, fit: Fit) -> dict[int, float]:
         gains: dict[int, float] = {}

@@ -161,6 +161,15 @@ def without_marginal(rules: list[Rule], controlled: Collection[int]) -> list[Rul
     return [rule for rule in rules if not any(outdoes(each, rule) for each in rules)]
 
 
+def cover_every_start(experience: Experience, rules: list[Rule], given: Collection[int]) -> bool:
+    """Whether, in nearly every episode, some rule's conditions on the given factors hold at first."""
+    starts = experience.states[experience.starts]
+    applies = [
+        all_hold((x for x in each.conditions if x.factor in given), starts) for each in rules
+    ]
+    return bool(rules and np.any(applies, axis=0).mean() >= COVERED)
+
+
 def leading_to(rules: Iterable[Rule], values: Iterable[float]) -> list[Rule]:
     """Those of one factor's rules that bring it nearer to the values, each with those sources."""
     rules = list(rules)

@@ -6,19 +6,17 @@ This is how VISA nests options, and how HI-MAT splits a task.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.arrivals import with_arrivals
 from hierarq.compiler.induction.components import Components
-from hierarq.compiler.induction.conditions import Condition, all_hold, is_run
+from hierarq.compiler.induction.conditions import Condition, is_run
 from hierarq.compiler.induction.evidence import about_exits, about_parents
 from hierarq.compiler.induction.families import fold
 from hierarq.compiler.induction.grounds import GroundWriter, Need
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline
 from hierarq.compiler.induction.rows import RowWriter
-from hierarq.compiler.induction.rules import COVERED, RELIABLE, Rule, leading_to
+from hierarq.compiler.induction.rules import RELIABLE, Rule, cover_every_start, leading_to
 from hierarq.compiler.induction.ways import Way
 
 MAX_FAMILIES = 12
@@ -117,11 +115,7 @@ class TaskWriter:
         """Why the exits alone would not do, if they would not."""
         if not rules:
             return "no reward was seen"
-        starts = self.experience.states[self.experience.starts]
-        applies = [
-            all_hold((x for x in each.conditions if x.factor in given), starts) for each in rules
-        ]
-        if np.any(applies, axis=0).mean() < COVERED:
+        if not cover_every_start(self.experience, rules, given):
             return "no known exit applies at the start of some episodes"
         hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
         return "its exits mostly fail" if hits < RELIABLE * tries else ""

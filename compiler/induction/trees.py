@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import chdtrc, gammaln
+
+from hierarq.compiler.induction.experience import row_keys
 
 LEAF_PRIOR = 0.5  # The equivalent sample size of one leaf.
 MAX_SPLITS = 96
@@ -64,6 +66,26 @@ class Sample:
         self._splits = MAX_SPLITS
         rows = np.arange(len(self._codes))
         return self._grow(rows, self._count(rows))
+
+    def support(self, column: int, given: Sequence[int]) -> float:
+        """The nats for a column, among rows that agree on the given ones. No greedy choice sways it.
+
+        It is the larger of what single contexts show under BDeu, and what all show together under
+        Pearson's test, so that both a rare strong effect and a common weak one count.
+        """
+        contexts = np.unique(row_keys(self._codes[:, list(given)]), return_inverse=True)[1]
+        shape = (contexts.max() + 1, self._codes[:, column].max() + 1, self._classes)
+        cells = np.ravel_multi_index((contexts, self._codes[:, column], self._outcomes), shape)
+        counts = np.bincount(cells, self._weights, np.prod(shape)).reshape(shape)
+        totals, sizes = counts.sum(axis=1, keepdims=True), counts.sum(axis=2, keepdims=True)
+        passing = np.concatenate([counts, counts.cumsum(axis=1)], axis=1)
+        gains = (bdeu(passing) + bdeu(totals - passing) - bdeu(totals)).max(axis=1)
+        tests = self._choices[column] * ((sizes > 0).sum(axis=1) > 1).sum()
+        in_some = (gains - SPLIT_COST - np.log(max(tests, 1))).clip(0).sum()
+        expected = sizes * totals / totals.sum(axis=2, keepdims=True)
+        statistic = ((counts - expected) ** 2 / expected.clip(1)).sum()
+        freedom = (((sizes > 0).sum(axis=1) - 1) * ((totals > 0).sum(axis=2) - 1)).sum()
+        return float(max(in_some, -np.log(chdtrc(max(freedom, 1), statistic) + 1e-300)))
 
     def _count(self, rows: np.ndarray) -> np.ndarray:
         """[slot, outcome], where a slot is one code of one column."""

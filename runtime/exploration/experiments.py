@@ -7,71 +7,19 @@ from itertools import islice
 import numpy as np
 
 from hierarq.compiler.induction.components import Components
-from hierarq.compiler.induction.conditions import Condition, all_hold
+from hierarq.compiler.induction.conditions import Condition
 from hierarq.compiler.induction.mechanisms import REWARD
-from hierarq.compiler.induction.rules import Rule
 from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import Plan
 from hierarq.runtime.exploration.skills import Skills
+from hierarq.runtime.exploration.studies import Study
 
-TRIALS = 12  # of a rule as it stands, and without each condition
 PROBES = 3  # of a move with everything set
-MAX_FAILURES = 6  # to set one experiment up
 MAX_STUDIED = 16  # rules of one factor
 RARE = 30  # An effect that has been seen fewer times is rehearsed.
 REHEARSALS = 3  # in a round
 ROAMING = 30  # steps at a stretch
-
-
-class Study:
-    """Finds which of the switches that were alike whenever a rule worked it really needs."""
-
-    def __init__(self, rule: Rule, skills: Skills, failures: Counter[object]) -> None:
-        self.rule, self.skills, self.failures = rule, skills, failures
-        self.suspects = dict(skills.usual_switches(rule))
-        self.others = [each for each in rule.conditions if each.factor not in self.suspects]
-        experience = skills.experience
-        states = experience.states[experience.origins[rule.tried(experience)]]
-        states = states[all_hold(self.others, states)]
-        differs = states[:, list(self.suspects)] != list(self.suspects.values())
-        alone = differs[differs.sum(axis=1) == 1].sum(axis=0).tolist()
-        self.trials: dict[int | None, int] = dict(zip(self.suspects, alone, strict=True))
-        self.trials[None] = rule.tries
-
-    @property
-    def untested(self) -> list[int | None]:
-        return [
-            each
-            for each, trials in self.trials.items()
-            if trials < TRIALS and self.failures[self._key(each)] < MAX_FAILURES
-        ]
-
-    def run(self) -> Plan:
-        """Tries the rule with some suspects upset: many while there are many, then one."""
-        rule, skills, random = self.rule, self.skills, self.skills.random
-        untested = self.untested
-        picked = [untested[at] for at in random.permutation(len(untested))]
-        picked = picked[: 1 + int(random.random() * len(untested) / 2.5)]
-        wanted = self.suspects | {x: self._other_than(x) for x in picked if x is not None}
-        own = [] if rule.target == REWARD else [Condition.equal(rule.target, *rule.sources)]
-        conditions = [*own, *self.others, *(Condition.equal(*each) for each in wanted.items())]
-        if not (yield from skills.bring_about(conditions)):
-            self.failures[self._key(picked[0])] += 1
-            return
-        yield rule.moves[random.integers(len(rule.moves))]
-        if len(picked) == 1:
-            self.trials[picked[0]] += 1
-        if rule.target != REWARD and skills.log.arrival[rule.target] == rule.value:
-            for cleared in (each for each in picked if each is not None):
-                del self.suspects[cleared], self.trials[cleared]
-
-    def _other_than(self, factor: int) -> float:
-        values = self.skills.experience.bins[factor].lows
-        return float(self.skills.random.choice(values[values != self.suspects[factor]]))
-
-    def _key(self, factor: int | None) -> object:
-        return self.rule.target, self.rule.value, self.rule.moves, factor
 
 
 class Experimenter:

@@ -12,13 +12,18 @@ STRAYING = 8  # steps
 PATIENCE = 8  # steps that get no nearer
 
 
+def states_of(components: Components) -> Grid:
+    """Noise is left out, and so is whatever nothing has been seen to depend on."""
+    model = components.model
+    relevant = model.causes([*model.controlled, *model.parents(REWARD)])
+    return Grid([each for each in relevant if not model.experience.bins[each].is_wide])
+
+
 def frontier(components: Components, log: Log, random: np.random.Generator) -> Plan:
     """A rare setting of the switches makes its states worth more, and so does a rare payment."""
     model = components.model
     experience, count = model.experience, len(model.moves)
-    relevant = model.causes([*model.controlled, *model.parents(REWARD)])
-    grid = Grid([each for each in relevant if not experience.bins[each].is_wide])
-    atlas = Atlas(experience, grid, experience.ruins)
+    atlas = Atlas(experience, states_of(components), experience.ruins)
     settings = Grid(components.switches).numbers(experience.states)
     rarity = np.bincount(settings)[settings[atlas.examples]] ** -0.5
     rare_pay = atlas.total(experience.pays) * rarity.max() / (1 + experience.pays.sum())

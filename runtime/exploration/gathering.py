@@ -1,6 +1,6 @@
 """Gathers the experience for a spec: from datasets, then by acting."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +13,11 @@ from hierarq.compiler.program import Program
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.exploration import datasets
-from hierarq.runtime.exploration.explorer import Explorer
+from hierarq.runtime.exploration.explorer import Explorer, Observer
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.sensor import Sensor
 
 MAX_MOVES = 1_024
-Observer = Callable[
-    [int, int], bool
-]  # Told the steps so far and the most to come; may say to stop.
 
 
 @dataclass(frozen=True)

@@ -38,25 +38,25 @@ class Skills:
         self.experience = experience = self.model.experience
         # A switch's parents must have changed before it first did.
         self.ranks = {x: int(experience.changed[:, x].argmax()) for x in components.switches}
+        # What differs only between episodes is changed by starting another.
+        narrow = (
+            at for at, each in enumerate(experience.bins) if len(each) > 1 and not each.is_wide
+        )
+        self.settings = [each for each in narrow if not experience.rates[each]]
         self._ways: dict[tuple[int, tuple[float, ...]], list[tuple[Rule, Context]]] = {}
         self._walks: dict[object, np.ndarray] = {}
         self._usual: dict[Rule, dict[int, float]] = {}
 
-    def usual_switches(self, rule: Rule) -> dict[int, float]:
-        """The switches that were alike whenever it worked, if it names them or they were set."""
+    def usual(self, rule: Rule) -> dict[int, float]:
+        """What was alike whenever it worked. Left out: switches that were just as they start."""
         if rule not in self._usual:
-            experience = self.experience
+            experience, named = self.experience, {each.factor for each in rule.conditions}
             states = experience.states[experience.origins[rule.worked(experience)]]
-            if not len(states):
-                return {}
-            named = {each.factor for each in rule.conditions}
-            is_alike, is_set = (
-                (states == states[0]).all(axis=0),
-                states[0] != experience.usual_start,
-            )
+            is_alike = (states == states[0]).all(axis=0)
+            is_set = (states[0] != experience.usual_start) | (experience.rates == 0)
             self._usual[rule] = {
                 each: states[0, each].item()
-                for each in self.ranks
+                for each in (*self.ranks, *self.settings)
                 if each != rule.target and is_alike[each] and (is_set[each] or each in named)
             }
         return self._usual[rule]
@@ -64,10 +64,9 @@ class Skills:
     def bring_about(self, conditions: Iterable[Condition]) -> Generator[int, None, bool]:
         """Says whether it did."""
         context = Context(conditions, self)
-        # What never changes within an episode may be different in the next.
-        settled = [each for each in context.fixed if not self.experience.rates[each.factor]]
+        settings = [each for each in context.fixed if each.factor in self.settings]
         for _ in range(MAX_RESTARTS):
-            if not all_hold(settled, self.log.state):
+            if not all_hold(settings, self.log.state):
                 yield RESTART
         for _ in range(10 + 3 * len(self.ranks) + WALK * len(self.components.grounds)):
             if (move := self._next_move(context, self.log.state.tolist(), ())) < 0:
@@ -103,9 +102,11 @@ class Skills:
     def _context_of(self, rule: Rule) -> Context:
         """Until experiments show otherwise, whatever was always set may be needed."""
         named, rank = {each.factor for each in rule.conditions}, self.ranks[rule.target]
-        usual = self.usual_switches(rule).items()
+        usual = self.usual(rule).items()
         others = [
-            Condition.equal(x, y) for x, y in usual if x not in named and self.ranks[x] < rank
+            Condition.equal(x, y)
+            for x, y in usual
+            if x not in named and self.ranks.get(x, rank) < rank
         ]
         return Context([*rule.conditions, *others], self)
 
