@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.induction import starter
 from hierarq.compiler.induction.audit import Audit
@@ -102,13 +100,9 @@ def induce(
     explorer = gather(program, make, request)
     experience = explorer.model.experience
     model = explorer.model
-    is_given = np.arange(len(experience)) < len(experience) - explorer.steps
-    trajectory = experience.best_episode(
-        is_given if method == "himat" and (is_given & experience.pays).any() else None
-    )
     findings = Findings(model, explorer.steps, _doubts(explorer))
     try:
-        written = write_spec(head, model, method, trajectory, findings.doubts)
+        written = write_spec(head, model, method, len(experience) - explorer.steps, findings.doubts)
     except NoHierarchy as error:
         message = (
             f"no hierarchy was found in {len(experience):,} steps: {error}.\n{_remedy(explorer)}"

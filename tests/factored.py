@@ -1,5 +1,7 @@
 """Small factored worlds whose causal graphs are known, each written as one step function."""
 
+from importlib.resources import files
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -8,6 +10,10 @@ from gymnasium.wrappers import TimeLimit
 import hierarq
 
 WAYS = {"north": (-1, 0), "east": (0, 1), "south": (1, 0), "west": (0, -1)}
+
+
+def bare(name):
+    return files("hierarq.examples") / "bare" / f"{name}.hq"
 
 
 class World(gymnasium.Env):

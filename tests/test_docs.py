@@ -12,7 +12,7 @@ import pytest
 import hierarq
 from hierarq.compiler import settings
 from hierarq.compiler.functions import FUNCTIONS
-from hierarq.grammar.parser import lark_parser
+from hierarq.grammar.parser import keywords
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,8 +63,7 @@ def names_in(page, after=""):
 
 
 def test_the_reference_lists_every_keyword_function_and_setting():
-    spellings = {each.pattern.value for each in lark_parser().terminals}
-    assert names_in("language.md", "keywords are reserved") == set(filter(str.isalpha, spellings))
+    assert names_in("language.md", "keywords are reserved") == keywords()
     assert names_in("language.md", "The functions are") == set(FUNCTIONS) - {"prev"}
     every_setting = settings.names(settings.TrainSettings, *settings.LEARNERS.values())
     assert names_in("learners.md") | names_in("reuse.md") >= set(every_setting)

@@ -94,6 +94,15 @@ class Experience:
         return paying
 
     @cached_property
+    def payments(self) -> np.ndarray:
+        """How many steps of its episode have paid, up to and with each."""
+        total = np.cumsum(self.pays)
+        payments: np.ndarray = (
+            total - (total - self.pays)[self.episodes.searchsorted(self.episodes)]
+        )
+        return payments
+
+    @cached_property
     def ruins(self) -> np.ndarray:
         """The steps that end an episode with nothing gained."""
         ruining: np.ndarray = self.terminated & ~self.pays
@@ -115,17 +124,17 @@ class Experience:
         leads: np.ndarray = (coming - steps < within) & is_same_episode
         return leads
 
-    def best_episode(self, among: np.ndarray | None = None) -> np.ndarray:
-        """The steps of the paying episode with the highest return, and then the fewest steps."""
-        usable = self.pays if among is None else self.pays & among
-        paid = np.unique(self.episodes[usable])
+    def best_episode(self, among: np.ndarray | bool = True) -> np.ndarray:
+        """Up to its last payment: the episode that earned most, and then soonest. Or no steps."""
+        pays = self.pays & among
+        paid = np.unique(self.episodes[pays])
         if not len(paid):
             return paid
-        returns, lengths = np.bincount(self.episodes, self.rewards), np.bincount(self.episodes)
-        last_pay = np.zeros(len(lengths), int)
-        last_pay[self.episodes[self.pays]] = (self.origins - self.starts[self.episodes])[self.pays]
-        best = paid[np.lexsort((last_pay[paid], -returns[paid].round(9)))[0]]
-        return np.flatnonzero(self.episodes == best)[: last_pay[best] + 1]
+        returns = np.bincount(self.episodes, self.rewards * among).round(9)
+        firsts, lasts = self.episodes.searchsorted(paid), np.zeros(len(returns), int)
+        lasts[self.episodes[pays]] = np.flatnonzero(pays)
+        best = np.lexsort((lasts[paid] - firsts, -returns[paid]))[0]
+        return np.arange(firsts[best], lasts[paid[best]] + 1)
 
 
 def row_keys(rows: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def _probe(node: Node, arguments: list[int], probes: Probes) -> dict[str, int]:
         span, numbers[clause] = test.span, probes.count
         name = syntax.Name(span, f"{clause} of {node.name} {probes.count}")
         parameters = tuple(each.name for each in node.declaration.parameters)
-        call = syntax.Apply(name, tuple(syntax.Literal(span, each) for each in arguments))
+        call = syntax.Apply(span, name, tuple(syntax.Literal(span, each) for each in arguments))
         probes.declarations.append(syntax.Function(span, name, parameters, test))
         probes.declarations.append(
             syntax.Variable(span, name, syntax.Name(span, "bool"), call, None)

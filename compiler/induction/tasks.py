@@ -6,6 +6,8 @@ This is how VISA nests options, and how HI-MAT splits a task.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.arrivals import with_arrivals
 from hierarq.compiler.induction.components import Components
@@ -95,7 +97,7 @@ class TaskWriter:
                 self.need(x).call for x in shared if self.can_meet(x) and not is_given(x)
             ]
         else:
-            lack = self._lack(rules, given - {target})
+            lack = self._lack(rules, given - {target}, by_hub)
             for family in families:
                 way = Way(family, self.grounds, self.need, is_given, values)
                 node.alternatives += way.alternatives()
@@ -105,17 +107,25 @@ class TaskWriter:
             )
 
         seen = {x for each in conditions for x in each.column.factors} | ({target} - {REWARD})
+        if node.kind == "task" and (moves := sorted({x for each in rules for x in each.moves})):
+            seen |= model.mechanism(REWARD, tuple(moves)).evidence.keys()
         if lack:
             seen = set(model.causes([*seen, *model.parents(target)] if rules else model.links))
             self._leave_open(node, lack, [*seen, target] if rules else [])
         node.sees = naming.spell_seen(self.factors, seen)
         return bool(lack)
 
-    def _lack(self, rules: list[Rule], given: set[int]) -> str:
+    def _lack(self, rules: list[Rule], given: set[int], by_hub: bool) -> str:
         """Why the exits alone would not do, if they would not."""
         if not rules:
             return "no reward was seen"
-        if not cover_every_start(self.experience, rules, given):
+        experience, target = self.experience, rules[0].target
+        known = [value for each in rules for value in (each.value, *each.sources)]
+        is_stranded = (
+            not (by_hub or target == REWARD)
+            and not np.isin(experience.states[experience.starts, target], known).all()
+        )
+        if is_stranded or not cover_every_start(experience, rules, given):
             return "no known exit applies at the start of some episodes"
         hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
         return "its exits mostly fail" if hits < RELIABLE * tries else ""

@@ -140,6 +140,12 @@ class Terrain:
         known = {*self.place, *self.flags, *self.lives, *self.omens}
         return sorted({*self.steered, *about_place} - known)
 
+    def unharmed(self, experience: Experience) -> np.ndarray:
+        """The steps before any life was lost. A fresh life may start anywhere, which is no route."""
+        has_all = [experience.before(each) >= experience.usual_start[each] for each in self.lives]
+        unharmed: np.ndarray = np.all([np.ones(len(experience), bool), *has_all], axis=0)
+        return unharmed
+
     def losses(self, experience: Experience) -> np.ndarray:
         """The steps that lose a life, or the episode."""
         lost = [experience.after(each) < experience.before(each) for each in self.lives]

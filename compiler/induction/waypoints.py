@@ -25,7 +25,10 @@ class Waypoints:
         sample = np.flatnonzero(is_usable)[:: 1 + len(experience) // SAMPLE]
         self._places = self.at(sample)
         self._survives = ~experience.leads_to(terrain.losses(experience), DOOM)[sample]
-        self._rests = ~experience.changed[:, terrain.place].any(axis=1)[sample]
+        # For two steps, since the top of a jump is still for one.
+        self._rests = ~experience.leads_to(experience.changed[:, terrain.place].any(axis=1), 2)[
+            sample
+        ]
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         experience = self.experience
@@ -94,7 +97,7 @@ class Waypoints:
             (gaps < self.strides / 2).all(axis=1),
         )
         risk = 1 - self._survives[is_near].sum() / (is_near.sum() + 1)
-        is_in_flight = self._rests.any() and self._rests[is_there].sum() < 0.05 * is_there.sum() + 1
+        is_in_flight = self._rests.any() and self._rests[is_there].sum() < 0.02 * is_there.sum() + 1
         return float(1 + 2 * risk + 20 * is_in_flight - 0.5 * (self._known(place) is not None))
 
     def _known(self, place: np.ndarray) -> int | None:

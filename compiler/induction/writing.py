@@ -28,14 +28,18 @@ class Written:
 
 
 def write_spec(
-    spec: syntax.Spec, model: CausalModel, method: str, trajectory: np.ndarray, doubts: list[str]
+    spec: syntax.Spec, model: CausalModel, method: str, given: int, doubts: list[str]
 ) -> Written:
-    """`trajectory` is the steps of a successful episode, or none."""
+    """The first `given` steps came from datasets. HI-MAT follows one of their episodes if it can."""
     outline, experience = Outline(spec), model.experience
     title = f"Induced by {METHODS[method]} from {len(experience):,} steps."
-    if method == "himat" and not len(trajectory):
-        raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than the usual")
     terrain = Terrain(experience) if any(each.is_wide for each in experience.bins) else None
+    usable = terrain.unharmed(experience) if terrain and terrain.place else True
+    trajectory = experience.best_episode(usable)
+    if method == "himat":
+        shown = experience.best_episode(usable & (np.arange(len(experience)) < given))
+        if not len(trajectory := shown if len(shown) else trajectory):
+            raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than usual")
     if terrain and terrain.place:
         objective = next(
             (f"({x.value.span.text})" for x in spec.all(syntax.Objective)), "env_reward"
@@ -45,10 +49,11 @@ def write_spec(
         title = f"Induced from {len(experience):,} steps. There are too many values of {place} for tables."
         outline.doubts += ["no reward was seen, so `Root` is left open"] * (not len(trajectory))
     else:
-        _write_for_tables(model, outline, method, trajectory)
+        components = Components(model)
+        _write_for_tables(components, outline, method, trajectory)
         outline.doubts += [
             f"{model.name(child)} may also depend on {in_words(list(map(model.name, sorted(hints))))}"
-            for child in (*model.links, REWARD)
+            for child in (*components.switches, REWARD)
             if (hints := model.mechanism(child).hints)
         ]
     doubts = [*doubts, *outline.doubts]
@@ -61,9 +66,9 @@ def write_spec(
 
 
 def _write_for_tables(
-    model: CausalModel, outline: Outline, method: str, trajectory: np.ndarray
+    components: Components, outline: Outline, method: str, trajectory: np.ndarray
 ) -> None:
-    components = Components(model)
+    model = components.model
     if not model.moves.are_discrete:
         raise NoHierarchy(
             "the actions are continuous, but no variable is a position that they steer"

@@ -62,6 +62,8 @@ def read_episodes(source: Any, env: Env) -> Iterator[Episode]:
                 raise HierarqError(
                     f"{source} is from another environment: its {what} is {theirs}, not {ours}"
                 )
+        if not dataset.total_steps:
+            raise HierarqError(f"the dataset {source} has no steps")
         for each in dataset.iterate_episodes():
             times = range(len(each) + 1)
             infos = [_at(each.infos or {}, time, drop_absent=True) for time in times]
@@ -142,7 +144,10 @@ class Recording(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def flush(self) -> None:
         episodes, self._episodes = self._episodes, []
-        self._storage.update_episodes([self._buffer(each) for each in episodes if each.actions])
+        try:
+            self._storage.update_episodes([self._buffer(x) for x in episodes if x.actions])
+        except OSError as error:
+            raise HierarqError(f"cannot write to {self._storage.data_path}: {error}") from None
 
     def _buffer(self, episode: Episode) -> Any:
         is_last = np.arange(len(episode.actions)) == len(episode.actions) - 1
@@ -174,7 +179,10 @@ def recording(env: Env, folder: Path, leaves: Iterable[Leaf]) -> Iterator[Record
     except OSError as error:
         raise HierarqError(f"cannot write to {folder}: {error.strerror}") from None
     storage = minari.dataset.minari_storage.MinariStorage.new(
-        folder / "data", _storable(env.observation_space), env.action_space, jpeg_encoding=False
+        folder.resolve() / "data",
+        _storable(env.observation_space),
+        env.action_space,
+        jpeg_encoding=False,
     )
     name = re.sub(r"[^-\w]", "_", folder.resolve().name)
     name = name if re.search(r"-v\d+$", name) else f"{name}-v0"

@@ -12,6 +12,7 @@ from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 
 FINEST = 48  # cells along one dimension of the place
 REGION = 3  # cells
+BEHIND = 0.1  # The weight of a region that is one payment short of the farthest.
 REHEARSING = 0.15  # of rounds
 DETAIL_BINS, SPEED_BINS = 8, 4
 STRAYING = 30  # steps
@@ -43,10 +44,10 @@ class Scout:
         log, experience = self.log, self.log.experience()
         guides = self._guides(terrain, experience)
         stray = at_random(len(experience.moves), self.random, holding=True)
+        lives = experience.usual_start[terrain.lives]
         for move in self._trips(guides, stray):
-            lives, episode = log.state[terrain.lives], log.episodes
             yield move
-            if log.episodes == episode and (log.state[terrain.lives] < lives).any():
+            if (log.state[terrain.lives] < lives).any():
                 yield RESTART
 
     def _target(self, terrain: Terrain, experience: Experience, losses: np.ndarray) -> np.ndarray:
@@ -58,17 +59,20 @@ class Scout:
         is_viable[experience.origins[experience.pays & ~experience.terminated] + 1] = True
         picks = np.array([self._picks[each] for each in regions.tolist()])
         weights = (np.bincount(numbers, is_viable) > 0) / (visits + 10 * picks) ** 1.5 + 1e-12
+        # What lies beyond a payment is likelier to lead to the next.
+        earned = np.zeros(len(regions))
+        np.maximum.at(earned, numbers[experience.origins + 1], experience.payments)
+        weights *= BEHIND ** (earned.max() - earned).clip(max=2)
         picked = self.random.choice(len(regions), p=weights / weights.sum())
         self._picks[int(regions[picked])] += 1
         target: np.ndarray = (numbers == picked) & is_viable
         return target
 
-    def _payment(self, experience: Experience) -> np.ndarray | None:
+    def _payment(self, terrain: Terrain, experience: Experience) -> np.ndarray | None:
         """The states from which the best episode's last payment came, to find a shorter way."""
-        if not len(best := experience.best_episode()):
+        if not len(best := experience.best_episode(terrain.unharmed(experience))):
             return None
-        earned = np.cumsum(experience.pays)
-        earned -= (earned - experience.pays)[experience.episodes.searchsorted(experience.episodes)]
+        earned = experience.payments
         target = np.zeros(len(experience.states), bool)
         target[experience.origins[experience.pays & (earned == earned[best[-1]])]] = True
         return target
@@ -77,7 +81,7 @@ class Scout:
         self, terrain: Terrain, experience: Experience
     ) -> list[tuple[Atlas, np.ndarray, np.ndarray]]:
         losses = terrain.losses(experience)
-        target = self._payment(experience) if self.random.random() < REHEARSING else None
+        target = self._payment(terrain, experience) if self.random.random() < REHEARSING else None
         target = self._target(terrain, experience, losses) if target is None else target
         flags = [*terrain.flags, *terrain.omens]
         factors, widths = terrain.place + flags, [*cell_widths(terrain), *np.ones(len(flags))]
