@@ -72,7 +72,7 @@ def test_himat_follows_the_trajectory_that_it_is_given(actions, tmp_path, monkey
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     env = gymnasium.make("hierarq.examples:Coffee-v0", success=1)
     first, _ = env.reset(seed=1)
-    seen, rewards, ends, *_ = zip(*map(env.step, actions), strict=True)
+    seen, rewards, ends, *_ = map(list, zip(*map(env.step, actions), strict=True))
     observations = {key: [each[key] for each in (first, *seen)] for key in first}
     episode = EpisodeBuffer(
         None, None, None, observations, actions, rewards, ends, [False] * len(ends)

@@ -11,8 +11,9 @@ from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition, all_hold
 from hierarq.compiler.induction.grounds import GroundWriter
 from hierarq.compiler.induction.levels import Level, find_levels
+from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline, guarded
-from hierarq.compiler.induction.rules import COVERED
+from hierarq.compiler.induction.rules import COVERED, cover_every_start
 from hierarq.grammar.diagnostics import in_words
 
 
@@ -40,7 +41,13 @@ class HexqWriter:
         for below, level in zip(self.levels, middle, strict=False):
             calls = self._middle(level, below, calls)
         is_offered = self._choose(root, top, self.levels[-2], calls)
-        lack = "" if is_offered.mean() >= COVERED else "in some states no known exit has an effect"
+        given = set(self.model.links) - self.model.controlled
+        is_paid = cover_every_start(self.experience, self.model.rules(REWARD), given)
+        lack = (
+            ""
+            if is_paid and is_offered.mean() >= COVERED
+            else "in some states no known exit has an effect"
+        )
         if lack := lack if self.experience.pays.any() else "no reward was seen":
             root.alternatives += self.model.moves.names
             seen = [factor for level in self.levels for factor in level.factors]

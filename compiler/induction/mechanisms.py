@@ -18,7 +18,7 @@ EDGE_COST = 4.0  # nats, beside the cost of saying whose parent it is
 HINT = 0.7  # of that cost
 BINNED_COST = 4  # times as much, since anything that marks an episode tells a little about a bin
 MAX_WEIGHED = 10  # With more parents than this, none is tried without.
-MAX_SCANNED = 100  # columns
+MAX_SCANNED = 32  # factors
 MAX_PAIRED = 12
 MAX_CELLS = 400_000  # of a sample
 MAX_CLASSES = 8
@@ -112,8 +112,8 @@ class _Search:
         columns: list[Column],
         like: "_Search | None" = None,
     ) -> None:
-        self.target, self.columns = target, columns
-        self.edge_cost = EDGE_COST + np.log(len(experience.factors))
+        self.target, self.columns, self.factors = target, columns, len(experience.factors)
+        self.edge_cost = EDGE_COST + np.log(self.factors)
         origins, moves = experience.origins[steps], experience.taken[steps]
         plain = [each.factor for each in columns if each.origin is None]
         codes = np.column_stack([experience.codes[origins][:, plain], moves.astype(np.uint16)])
@@ -183,7 +183,7 @@ class _Search:
 
     def _overlooked(self, fit: Fit, used: list[int]) -> tuple[float, int] | None:
         """A column that matters only together with the others, so that no one split shows it."""
-        if self.is_binned or len(self.columns) > MAX_SCANNED or fit.misfit < self.edge_cost:
+        if self.is_binned or self.factors > MAX_SCANNED or fit.misfit < self.edge_cost:
             return None
         given = [*np.flatnonzero(self.free), *used]
         others = (at for at, x in enumerate(self.columns) if at not in given and x.origin is None)
@@ -216,5 +216,7 @@ def _distinct(codes: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.n
     keys = row_keys(codes) + outcomes
     _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
     most = max(2_000, MAX_CELLS // codes.shape[1] // (outcomes.max() + 1))
-    kept = random.random(len(rows)) * np.bincount(outcomes[rows])[outcomes[rows]] < most
-    return rows[kept], counts[kept].astype(float)
+    counts = random.binomial(
+        counts, (most / np.bincount(outcomes[rows])[outcomes[rows]]).clip(max=1)
+    )
+    return rows[counts > 0], counts[counts > 0].astype(float)

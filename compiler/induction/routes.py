@@ -133,7 +133,7 @@ class RouteWriter:
             other = next(x for x in self.experience.bins[factor].lows.tolist() if x != value)
             tests.append(Condition.equal(factor, other).spell(self.factors))
             omen = Condition.equal(factor, value).spell(self.factors)
-            option.evidence[0] += f" A loss mostly follows `{omen}`."
+            option.evidence[0] += f" A loss often follows `{omen}`."
         option.parameters = f"{spot}: 0..{len(waypoints.spots) - 1}"
         reward = self._reward(f"{self._spots}[{spot}]")
         option.clauses = [f"until {' and '.join(tests)}", reward, self.limit]

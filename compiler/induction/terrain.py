@@ -108,19 +108,18 @@ class Terrain:
 
     @cached_property
     def omens(self) -> dict[int, float]:
-        """The two-valued factors with a value that a loss mostly follows, and that value."""
+        """The two-valued factors with a value that a loss often follows, and that value."""
         experience, found = self.experience, {}
-        is_doomed = experience.leads_to(self.losses(experience), DOOM)
+        is_doomed = experience.leads_to(self.losses(experience), DOOM // 2)
         for factor, bins in enumerate(experience.bins):
             changed = experience.changed[:, factor]
             if len(bins) != 2 or 5 * experience.pays[changed].sum() >= changed.sum():
                 continue
             for value in bins.lows:
                 shows = experience.before(factor) == value
-                if (
-                    DOOM < shows.sum() < len(shows) / 2
-                    and is_doomed[shows].mean() > 0.4 + is_doomed[~shows].mean()
-                ):
+                if not DOOM < shows.sum() < len(shows) / 2:
+                    continue
+                if is_doomed[shows].mean() > max(0.4, 2 * is_doomed[~shows].mean()):
                     found[factor] = float(value)
         return found
 

@@ -77,7 +77,7 @@ def read_episodes(source: Any, env: Env) -> Iterator[Episode]:
             )
     except (OSError, ValueError, LookupError, AssertionError, ImportError) as error:
         raise HierarqError(
-            f"cannot read the dataset {source}: {error or type(error).__name__}"
+            f"cannot read the dataset {source}: {str(error) or type(error).__name__}"
         ) from error
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from hierarq.compiler.induction.components import Components
-from hierarq.compiler.induction.conditions import Condition
+from hierarq.compiler.induction.conditions import Condition, all_hold
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
@@ -19,6 +19,7 @@ PROBES = 3  # of a move with everything set
 MAX_STUDIED = 16  # rules of one factor
 RARE = 30  # An effect that has been seen fewer times is rehearsed.
 REHEARSALS = 3  # in a round
+BURST = 6  # experiments on one rule, while most of its context still stands
 ROAMING = 30  # steps at a stretch
 
 
@@ -64,13 +65,14 @@ class Experimenter:
     def _experiments(self) -> Iterator[Plan]:
         for steps in self._rare if self._skills.components.grounds else ():
             yield from (self._rehearse(each) for each in self.random.choice(steps, REHEARSALS))
-        for at in self.random.permutation(len(self._studies)):
-            while self._studies[at].untested:
-                yield self._studies[at].run()
-        while unprobed := self._unprobed():
-            move = unprobed[self.random.integers(len(unprobed))]
-            self._probes[move, len(self._progress)] += 1
-            yield self._probe(self._progress, move)
+        yield from islice(self._try_exits_unpaid(), MAX_STUDIED)
+        while waiting := [*(x for x in self._studies if x.untested), *self._unprobed()]:
+            picked = waiting[self.random.integers(len(waiting))]
+            if isinstance(picked, Study):
+                yield from (picked.run() for _ in range(BURST) if picked.untested)
+            else:
+                self._probes[picked, len(self._progress)] += 1
+                yield self._probe(self._progress, picked)
         while True:
             yield self._at_random()
 
@@ -94,6 +96,25 @@ class Experimenter:
             else range(len(self._skills.model.moves))
         )
         return self._probe(context, moves[random.integers(len(moves))])
+
+    def _try_exits_unpaid(self) -> Iterator[Plan]:
+        """In the kinds of episode that have never paid, it takes the exits that it knows."""
+        skills, model, experience = self._skills, self._skills.model, self._skills.experience
+        settings = [each for each in model.parents(REWARD) if each in skills.settings]
+        starts = experience.states[experience.starts]
+        for rule in model.rules(REWARD):
+            starts = starts[~all_hold((x for x in rule.conditions if x.factor in settings), starts)]
+        exits = [x for each in skills.components.switches for x in model.rules(each)]
+        for at in (
+            self.random.permutation(len(exits)) if len(starts) and skills.components.grounds else ()
+        ):
+            start = starts[self.random.integers(len(starts))].tolist()
+            kind = [Condition.equal(each, start[each]) for each in settings]
+            rule = exits[at]
+            yield self._probe(
+                [*kind, Condition.equal(rule.target, *rule.sources), *rule.conditions],
+                rule.moves[0],
+            )
 
     def _rehearse(self, step: int) -> Plan:
         """Does again what once had an effect, before the model can say which part of it did."""
