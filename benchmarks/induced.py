@@ -7,7 +7,6 @@ import resource
 import sys
 from collections.abc import Iterable
 from importlib.resources import files
-from itertools import product
 from statistics import median
 from time import perf_counter
 
@@ -18,7 +17,7 @@ from hierarq.examples.light_box import random_wiring
 
 EXAMPLES = files("hierarq.examples")
 METHODS = ("hexq", "visa", "himat")
-BUDGETS = [round(250 * 2 ** (each / 3), -1) for each in range(27)]
+BUDGETS = [round(100 * 2 ** (each / 3), -1) for each in range(31)]
 WITHIN = 0.1
 
 
@@ -68,18 +67,19 @@ def induce_box(
     start = perf_counter()
     induced = hierarq.induce(spec, "visa", steps, seed, explore=explore, progress=False)
     seconds = perf_counter() - start
-    lit = hierarq.train(induced.hierarchy, 1_000, seed, progress=False).evaluate(100).mean_return
+    agent = hierarq.train(induced.hierarchy, 1_000, seed, progress=False)
+    lit = agent.evaluate(20, max_steps=200).mean_return
     return induced.causal_graph == truth, induced.env_steps, seconds, lit
 
 
 def light_box() -> None:
     print("20 lights. Wirings and seeds 0 to 19; each spec then trains for 1,000 steps.")
-    for explore, steps in [("active", None), *product(("active", "random"), (10_000, 20_000))]:
+    for explore, steps in [("active", None), ("active", 20_000), ("random", 20_000)]:
         results = [induce_box(20, seed, steps, explore) for seed in range(20)]
         exact, taken, seconds, lit = zip(*results, strict=True)
         print(
-            f"  {explore}, {spread(taken)} steps: exact on {sum(exact)}, in {spread(seconds, ' s')}; "
-            f"the top lit in every episode on {lit.count(1)}",
+            f"  {explore}, {spread(taken)} steps, {spread(seconds, ' s')}: exact on {sum(exact)}, "
+            f"and the top always lit on {lit.count(1)}",
             flush=True,
         )
 
@@ -90,7 +90,7 @@ def large_light_box() -> None:
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
             f"200 lights, seed {seed}: {'exact' if exact else 'not exact'} in {steps:,} steps and "
-            f"{seconds:.0f} s, with at most {megabytes:,.0f} MB; the top lit in {lit:.0%} of episodes",
+            f"{seconds:.0f} s, with at most {megabytes:,.0f} MB; the top lit in {lit:.0%}",
             flush=True,
         )
 

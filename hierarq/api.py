@@ -146,7 +146,7 @@ def audit(
     data: Any = (),
     progress: bool = True,
 ) -> Audited:
-    """Explores as `induce` does, and finds each variable that a node's `sees` wrongly leaves out."""
+    """Explores as `induce` does, and finds what each node's `sees` wrongly leaves out."""
     from hierarq.runtime import induction
     from hierarq.runtime.exploration.gathering import Request
 

@@ -155,7 +155,7 @@ def induce(
     force: Annotated[bool, Option("--force", help="Replace the file that --out names.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Learn a causal model by acting, and write a hierarchy from it. Ctrl-C ends exploring early."""
+    """Learn a causal model by acting, and write a spec from it. Ctrl-C ends exploring early."""
     from hierarq import NothingFound, api, display
 
     out = out or _unused(
@@ -182,13 +182,12 @@ def induce(
             print(json.dumps(error.findings.to_json() | {"out": None, "error": str(error)}))
         raise
     display.show_doubts(induced)
+    nodes = list(induced.hierarchy.nodes)
     if as_json:
-        nodes = list(induced.hierarchy.nodes)
         print(json.dumps(induced.to_json() | {"out": str(out), "method": method, "nodes": nodes}))
     else:
         display.show_findings(induced)
-        nodes = some(list(induced.hierarchy.nodes))
-        print(f"\nExplored for {induced.env_steps:,} steps, and wrote {out} with {nodes}.")
+        print(f"\nExplored for {induced.env_steps:,} steps, and wrote {out} with {some(nodes)}.")
     if stop.is_set():
         raise Exit(130)
 

@@ -150,7 +150,7 @@ def training_progress(program: Program, shown: bool) -> Iterator[Callable[[Progr
 def exploring_progress(
     shown: bool, stop: Event | None = None
 ) -> Iterator[Callable[[int, int], bool]]:
-    """Gives a function that takes the steps so far and the most to come, and says whether to go on."""
+    """Gives a function that takes the steps so far and the most to come. False means stop."""
     if shown:
         _announce_compiling("sense")
     with ExitStack() as bars:

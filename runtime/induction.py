@@ -84,22 +84,13 @@ def induce(
         spaces = describe(env, bare)
     spec = starter.with_variables(spec, spaces)
     program = compile_program(Hierarchy(starter.with_stand_in(spec)), spaces)
-    if (
-        program.spec.world.variables
-        and sum(x.cells.size for x in program.spec.world.variables) == 1
-    ):
-        [only] = program.spec.world.variables
-        raise HierarqError(
-            f"induction relates variables to each other, and there is only `{only.name} = {spec.all(syntax.Variable)[-1].value.span.text}`: write a spec whose `observe:` splits it into parts"
-        )
+    starter.check_size(program.spec)
     head = starter.without_nodes(spec)
-    Hierarchy(
-        replace(head, declarations=(*head.declarations, *bare.nodes.values()))
-    )  # Checks its settings.
+    # A slip in the settings should show now, and not after exploring.
+    Hierarchy(replace(head, declarations=(*head.declarations, *bare.nodes.values())))
 
     explorer = gather(program, make, request)
-    experience = explorer.model.experience
-    model = explorer.model
+    model, experience = explorer.model, explorer.model.experience
     findings = Findings(model, explorer.steps, _doubts(explorer))
     try:
         written = write_spec(head, model, method, len(experience) - explorer.steps, findings.doubts)
@@ -115,18 +106,20 @@ def induce(
 
 
 def audit(program: Program, make: EnvFactory, request: Request) -> Audited:
+    starter.check_size(program.spec)
     probes, hierarchy = probes_for(program), program.hierarchy
     probed = Hierarchy(starter.with_stand_in(hierarchy.spec, *probes.declarations))
     explorer = gather(compile_program(probed, program.spaces), make, request, probes.count)
     found = Audit(program, probes, explorer.log.experience(with_probes=True)).findings()
-    doubts = _doubts(explorer) + ["no reward was seen"] * (not explorer.model.experience.pays.any())
+    doubts = _doubts(explorer)
+    if not explorer.model.experience.pays.any():
+        doubts.append("no reward was seen")
     return Audited(explorer.model, explorer.steps, doubts, found)
 
 
 def _doubts(explorer: Explorer) -> list[str]:
-    return [
-        "exploring ended while it was still finding things, so more steps may find more"
-    ] * explorer.is_cut_short
+    doubt = "exploring ended while it was still finding things, so more steps may find more"
+    return [doubt] if explorer.is_cut_short else []
 
 
 def _remedy(explorer: Explorer) -> str:

@@ -13,7 +13,8 @@ def read(given: str | PathLike[str]) -> syntax.Spec:
     """A file, a spec's own text, or an environment's id."""
     if not isinstance(given, str | PathLike):
         raise HierarqError(
-            "a spec is a file, text, a hierarchy or an environment's id; pass a function that makes environments as `env=`"
+            "a spec is a file, text, a hierarchy or an id; a function that makes environments "
+            "goes in `env=`"
         )
     if isinstance(given, str) and not given.endswith(".hq") and not os.path.isfile(given):  # noqa: PTH113
         return (

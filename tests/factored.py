@@ -1,3 +1,4 @@
+# ruff: noqa: RUF012
 """Small factored worlds whose causal graphs are known, each written as one step function."""
 
 from importlib.resources import files
@@ -44,7 +45,7 @@ class World(gymnasium.Env):
         )
 
     def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
+        super().reset(seed=seed, options=options)
         vars(self).update(dict.fromkeys(self.domains, 0))
         self.start()
         return self.observed(), {}

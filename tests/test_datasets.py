@@ -45,7 +45,7 @@ class Telling(gymnasium.Env):
 
     observation_space, action_space = Discrete(2), Discrete(2)
 
-    def reset(self, *, seed=None, options=None):
+    def reset(self, **_):
         self.count = 0
         return 0, {}
 

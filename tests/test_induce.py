@@ -128,7 +128,7 @@ def test_nodes_are_dropped_and_the_rest_is_kept():
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        ("Taxi-v4", {}, "only `x = obs`: write a spec whose `observe:` splits it"),
+        ("Taxi-v4", {}, "only one, `x`: write a spec whose `observe:` splits"),
         ("Taxy-v4", {}, "did you mean `Taxi-v4`"),
         (bare("taxi"), {"method": "maxq"}, "must be one of `visa`, `hexq`, `himat`"),
         (bare("taxi"), {"steps": -1}, "`steps` must be a whole number"),

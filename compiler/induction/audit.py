@@ -60,10 +60,9 @@ class Audit:
             targets = list(waiting)
             for target in targets:
                 others = [each for each in self._probed if each != target]
-                for parent, nats in find_mechanism(
-                    experience, target, steps, others
-                ).evidence.items():
-                    why = f"{waiting[target]} depends on it, by {nats:,.0f} nats in {len(steps):,} steps"
+                mechanism = find_mechanism(experience, target, steps, others)
+                for parent, nats in mechanism.evidence.items():
+                    why = f"{waiting[target]} depends on it, by {nats:,.0f} nats"
                     needed[parent] = why if parent not in waiting else needed.get(parent, why)
                     if parent not in waiting:
                         waiting[parent] = f"`{experience.factors[parent].name}`"
@@ -146,9 +145,6 @@ class Audit:
 
     def _finding(self, node: Node, factor: int, why: str) -> Diagnostic:
         name, written = self.experience.factors[factor].name, node.declaration
-        remedy = f"add `{name}` to `sees`, or say with `when` if it is always the same where `{node.name}` is called"
-        return Diagnostic(
-            (written.sees or written.name).span,
-            f"`{node.name}` does not see `{name}`, but {why}",
-            remedy,
-        )
+        message = f"`{node.name}` does not see `{name}`, but {why}"
+        remedy = f"add `{name}` to `sees`. If it is the same at every call, say so with `when`"
+        return Diagnostic((written.sees or written.name).span, message, remedy)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel
+from hierarq.compiler.induction.outline import counted
 from hierarq.compiler.induction.rules import Rule
 from hierarq.grammar.diagnostics import in_words
 
@@ -18,7 +19,7 @@ def about_exits(model: CausalModel, target: int, rules: Sequence[Rule]) -> list[
     names = [model.moves.names[each] for each in moves]
     actions = in_words(names, "or") if len(names) <= MAX_NAMED else f"one of {len(names)} actions"
     actions = actions or "arriving"
-    where = "1 exit" if len(rules) == 1 else f"{len(rules)} exits"
+    where = counted(len(rules), "exit")
     if target == REWARD:
         low, high = (f"{end(each.value for each in rules):.3g}" for end in (min, max))
         earned = low if low == high else f"{low} to {high}"
@@ -27,7 +28,7 @@ def about_exits(model: CausalModel, target: int, rules: Sequence[Rule]) -> list[
 
 
 def about_parents(model: CausalModel, target: int) -> list[str]:
-    given = {parent for parent, child in model.corrections.present if child == target}
+    given = model.corrections.given(target)
     parents = [
         f"{model.name(parent)} ({'given' if parent in given else f'{nats:,.0f} nats'})"
         for parent, nats in model.mechanism(target).evidence.items()

@@ -108,6 +108,9 @@ class Experience:
         ruining: np.ndarray = self.terminated & ~self.pays
         return ruining
 
+    def changed_any(self, factors: Sequence[int]) -> np.ndarray:
+        return np.asarray(self.changed[:, list(factors)].any(axis=1))
+
     def keys(self, factors: Sequence[int]) -> np.ndarray:
         """For each state, a number that stands for those factors' codes."""
         return row_keys(self.codes[:, list(factors)])

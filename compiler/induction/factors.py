@@ -79,7 +79,7 @@ def factors_of(spec: CheckedSpec) -> list[Factor]:
     factors = []
     for variable in spec.world.variables:
         for index, cell in np.ndenumerate(variable.cells):
-            read = reads([variable.later[index]], Form.STATE)
+            read = reads([variable.later.item(index)], Form.STATE)
             sources = frozenset(numbers[x] for x in read if x in numbers and x != cell.value)
             names = labels.get(cell.type.enum or "", ())
             is_derived = bool(read) and len(sources) == len(read)

@@ -14,7 +14,6 @@ class Family:
     rules: tuple[Rule, ...]
     key: int | None = None  # A factor, or the rules' own target if the key is the value it gets.
     keys: tuple[float, ...] = ()
-    is_by_value: bool = False
 
     def varying(self) -> set[Column]:
         first, *others = self.rules
@@ -75,7 +74,7 @@ def _folded(
         if is_run(keys) and all(
             can_follow([_on(x, column) for x in rules], keys) for column in followers
         ):
-            return Family(rules, key, keys, by_value)
+            return Family(rules, key, keys)
     return None
 
 

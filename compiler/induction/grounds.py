@@ -1,22 +1,15 @@
-"""Writes the nodes that cross a ground with primitive actions, and the tables of where to."""
+"""Gives each place that is needed a node to go there, with parameters or a table of spots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition, spell_all
-from hierarq.compiler.induction.factors import spell_number
-from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline, vector
-from hierarq.compiler.learners import SMALL_TABLE
-from hierarq.compiler.types import combinations
-from hierarq.grammar.diagnostics import in_words
+from hierarq.compiler.induction.walks import fill_walk
 
 Place = tuple[Condition, ...]  # Conditions on one ground.
-STAKE = 300  # steps' cost; what a task is paid so that it prefers its goal to an early end
 
 
 @dataclass(frozen=True)
@@ -123,57 +116,7 @@ class GroundWriter:
         node.parameters = f"{spot}: {domain}"
 
     def _node(self, name: str, factors: tuple[int, ...], until: str) -> Draft:
-        model, experience = self.model, self.experience
-        ground = self.components.ground_of.get(factors[0], factors)
-        moves = self.components.moves_of(ground)
         node = self.outline.add(self.kind, name)
         node.clauses = [f"until {until}"]
-        node.alternatives = [model.moves.names[each] for each in moves]
-        outside = {x for each in ground for x in model.mechanism(each, tuple(moves)).evidence} - {
-            *ground
-        }
-        is_moving = np.isin(experience.taken, moves)
-        is_risky = bool(experience.ruins[is_moving].any())
-        is_costly = (
-            self.kind == "task" and (experience.rewards[is_moving] < experience.usual_reward).any()
-        )
-        dangers = model.mechanism(REWARD, tuple(moves)).evidence if is_risky or is_costly else ()
-        node.sees = naming.spell_seen(self.factors, [*ground, *outside, *dangers])
-
-        seen = {*ground, *outside, *dangers}
-        if self.kind == "option" and combinations(self.factors[x].type for x in seen) > SMALL_TABLE:
-            # A network tells a step wasted from a step saved only if it looks no farther than needed.
-            width = max(10, *(len(experience.bins[each]) for each in ground))
-            node.clauses.append(f"learn dqn(gamma={1 - 1 / width:.3g})")
-
-        moved = experience.changed[is_moving][:, list(ground)].any(axis=1)
-        members = in_words(naming.spell_seen(self.factors, ground))
-        others = in_words(naming.spell_seen(self.factors, outside)) or "nothing else"
-        node.evidence = [
-            f"These actions changed {members} in {moved.sum():,} of {len(moved):,} tries. "
-            f"That depends on {others}."
-        ]
-        stake = spell_number(round(-STAKE * experience.usual_reward, 6))
-        if upset := [model.name(each) for each in self._upset_by(ground, moves)]:
-            node.clauses.append(f"fail {' or '.join(f'{x} != prev({x})' for x in upset)}")
-            node.evidence.append(
-                f"They can also change {in_words(upset)}, which is for its caller to do."
-            )
-        if self.kind == "task" and (is_risky or upset):
-            node.clauses.append(
-                f"reward {stake} if succeeded else 0"
-                if is_risky
-                else f"reward -{stake} if failed else 0"
-            )
+        fill_walk(node, self.components, self.components.ground_of.get(factors[0], factors))
         return node
-
-    def _upset_by(self, ground: tuple[int, ...], moves: list[int]) -> list[int]:
-        """The switches that these moves change both ways, and that the ground does not determine."""
-        experience, found = self.experience, []
-        for switch in self.components.switches:
-            rules = [x for x in self.model.rules(switch) if set(x.moves) & set(moves)]
-            goes_back = {x.value for x in rules} & {source for x in rules for source in x.sources}
-            if len(goes_back) > 1 and switch not in ground:
-                cells, pairs = (experience.distinct(each) for each in (ground, (*ground, switch)))
-                found += [switch] * (pairs > 1.5 * cells)
-        return found

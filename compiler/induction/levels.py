@@ -32,13 +32,13 @@ class Level:
 
 
 def find_levels(components: Components) -> list[Level]:
-    """Where a variable would not cut the exits down, it and all the rest make the top level."""
+    """Where a variable would not cut the exits down, it and the rest make the top level."""
     experience, left = components.model.experience, _relevant(components)
     steps, actions, levels = np.arange(len(experience)), experience.taken, list[Level]()
     units = list(_fastest_first(components, left))
     for unit in units:
         higher = [each for each in left if each not in unit]
-        # A level must work alike whatever the slower variables are. A ground may see what blocks it.
+        # A level must work alike whatever is slower, though a ground may see what blocks it.
         is_ruled = unit not in components.grounds and {*components.model.parents(unit[0])} & {
             *higher
         }

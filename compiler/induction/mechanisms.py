@@ -36,11 +36,11 @@ def outcomes_of(experience: Experience, target: int, steps: np.ndarray) -> np.nd
     """A class for what each step did to the target. 0 is nothing."""
     if target == REWARD:
         gains = experience.rewards[steps] - experience.usual_reward
-        return 2 * _classes(gains) + experience.terminated[steps]
+        return np.asarray(2 * _classes(gains) + experience.terminated[steps])
     states, origins = experience.states[:, target], experience.origins[steps]
     changes, bins = states[origins + 1] - states[origins], experience.bins[target]
     if len(bins) <= 2:
-        return (changes != 0).astype(int)
+        return np.asarray(changes != 0, int)
     if bins.is_wide:
         return _classes(changes)
     # A move either shifts a factor or sets it. The view with fewer outcomes is the truer one.
@@ -117,6 +117,8 @@ class _Search:
         origins, moves = experience.origins[steps], experience.taken[steps]
         plain = [each.factor for each in columns if each.origin is None]
         codes = np.column_stack([experience.codes[origins][:, plain], moves.astype(np.uint16)])
+        self.rows: np.ndarray
+        self.weights: np.ndarray
         self.rows, self.weights = (like.rows, like.weights) if like else _distinct(codes, outcomes)
         self.is_binned = sum(experience.bins[each].is_wide for each in plain) > 1
         if self.is_binned:

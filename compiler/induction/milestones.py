@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hierarq.compiler.induction.conditions import Column, Condition
-from hierarq.compiler.induction.terrain import Terrain
+from hierarq.compiler.induction.terrain import SLOW, Terrain
 
 SCATTER = 1 / 6  # An event has a place if it strays by less than this share of the world.
 NEEDED = 0.9  # The share of like payments that a flag must have come before.
@@ -24,14 +24,11 @@ class Milestone:
 
 def find_milestones(terrain: Terrain, steps: np.ndarray) -> list[Milestone]:
     """The episode's payments, and the changes of flags without which each has never come."""
-    experience, found = terrain.experience, {}
-    begins_to_pay = experience.pays & ~np.append(
-        False, experience.pays[:-1] & (np.diff(experience.origins) == 1)
-    )
+    experience, found = terrain.experience, dict[int, Milestone]()
+    has_just_paid = np.append(False, experience.pays[:-1] & (np.diff(experience.origins) == 1))
+    begins_to_pay, flips = experience.pays & ~has_just_paid, experience.changed[:, terrain.flags]
     for step in steps[begins_to_pay[steps]][:MAX_PAYMENTS].tolist():
-        alike = begins_to_pay & (
-            experience.changed[:, terrain.flags] == experience.changed[step, terrain.flags]
-        ).all(axis=1)
+        alike = begins_to_pay & (flips == flips[step]).all(axis=1)
         for flag in terrain.flags:
             changes = steps[experience.changed[steps, flag] & (steps < step)]
             before = experience.before(flag)
@@ -65,7 +62,7 @@ def _place(terrain: Terrain, events: np.ndarray) -> list[tuple[Column, float]]:
     experience = terrain.experience
     # Before the step, since whatever marks the place may move on when it is reached.
     states = experience.states[experience.origins[events]].astype(float)
-    still = [at for at, x in enumerate(experience.bins) if x.is_wide and terrain.rates[at] < 0.02]
+    still = [at for at, x in enumerate(experience.bins) if x.is_wide and terrain.rates[at] < SLOW]
     place = []
     for factor in terrain.place:
         columns = [Column(factor), *(Column(factor, each) for each in still if len(states) > 3)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,49 +11,12 @@ import networkx as nx
 import numpy as np
 
 from hierarq.compiler.induction.conditions import Column, spell_all
+from hierarq.compiler.induction.corrections import Corrections, targets_named
 from hierarq.compiler.induction.experience import Experience
-from hierarq.compiler.induction.factors import Factor
 from hierarq.compiler.induction.mechanisms import REWARD, Mechanism, find_mechanism, outcomes_of
 from hierarq.compiler.induction.rules import Rule, find_rules, without_marginal
 from hierarq.compiler.induction.side_effects import find_side_effects
 from hierarq.grammar.diagnostics import HierarqError, suggest
-
-Edge = tuple[int, int]  # A parent and its child.
-
-
-@dataclass(frozen=True)
-class Corrections:
-    """Edges that the user knows to be there, or not to be."""
-
-    present: frozenset[Edge] = frozenset()
-    absent: frozenset[Edge] = frozenset()
-
-    @staticmethod
-    def named(
-        factors: list[Factor], present: Iterable[tuple[str, str]], absent: Iterable[tuple[str, str]]
-    ) -> Corrections:
-        """A vector's name stands for all its items."""
-        known = {"reward": [REWARD]}
-        for at, factor in enumerate(factors):
-            for name in {factor.variable, factor.name.replace(" ", "")}:
-                known.setdefault(name, []).append(at)
-
-        def look_up(name: str) -> list[int]:
-            if not (found := known.get(str(name).replace(" ", ""))):
-                raise HierarqError(
-                    f"an edge names `{name}`, which is no variable. {suggest(name, known)}".strip()
-                )
-            return found
-
-        there, not_there = (
-            frozenset((x, y) for a, b in edges for x in look_up(a) for y in look_up(b) if x != y)
-            for edges in (present, absent)
-        )
-        if there & not_there:
-            raise HierarqError("an edge is given as both present and absent")
-        if any(parent == REWARD for parent, _ in there):
-            raise HierarqError("`reward` can be an edge's child, but not its parent")
-        return Corrections(there, not_there)
 
 
 @dataclass(frozen=True)
@@ -82,7 +45,10 @@ class CausalModel:
     @cached_property
     def graph(self) -> nx.DiGraph[str]:
         """An edge for each variable on which another's change depends, with `evidence` in nats."""
-        return nx.relabel_nodes(self.links, dict(enumerate(x.name for x in self.factors)))
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(map(self.name, self.links))
+        graph.add_edges_from((self.name(x), self.name(y), z) for x, y, z in self.links.edges.data())
+        return graph
 
     @property
     def reward_parents(self) -> list[str]:
@@ -95,12 +61,8 @@ class CausalModel:
 
     def exits(self, variable: str) -> list[Exit]:
         """The contexts in which actions change a variable, or earn "reward"."""
-        targets = {self.name(each): each for each in (*range(len(self.factors)), REWARD)}
-        if variable not in targets:
-            raise HierarqError(
-                f"there is no variable `{variable}`. {suggest(variable, targets)}".strip()
-            )
-        return [self.exit(each) for each in self.rules(targets[variable])]
+        targets = targets_named(self.factors, variable)
+        return [self._in_words(rule) for each in targets for rule in self.rules(each)]
 
     def network(self, action: str) -> Any:
         """One action's `pgmpy.models.DynamicBayesianNetwork`, with its probabilities fitted."""
@@ -117,7 +79,7 @@ class CausalModel:
     def name(self, target: int) -> str:
         return "reward" if target == REWARD else self.factors[target].name
 
-    def exit(self, rule: Rule) -> Exit:
+    def _in_words(self, rule: Rule) -> Exit:
         spell = "{:g}".format if rule.target == REWARD else self.factors[rule.target].spell
         actions = tuple(self.moves.names[each] for each in rule.moves)
         context = spell_all(rule.context(self.experience), self.factors)
@@ -146,18 +108,9 @@ class CausalModel:
     def mechanism(self, target: int, moves: tuple[int, ...] | None = None) -> Mechanism:
         moves = self.moves_for(target) if moves is None else moves
         if (target, moves) not in self._mechanisms:
-            absent, present = (
-                {parent for parent, child in edges if child == target}
-                for edges in (self.corrections.absent, self.corrections.present)
-            )
-            found = find_mechanism(self.experience, target, self._steps(moves), absent)
-            if added := sorted(present - found.evidence.keys()):
-                evidence = dict(sorted((found.evidence | dict.fromkeys(added, 0.0)).items()))
-                columns = (*found.columns, *map(Column, added))
-                found = replace(
-                    found, columns=columns, evidence=evidence, hints=found.hints - present
-                )
-            self._mechanisms[target, moves] = found
+            forbidden = self.corrections.forbidden(target)
+            found = find_mechanism(self.experience, target, self._steps(moves), forbidden)
+            self._mechanisms[target, moves] = self.corrections.complete(target, found)
         return self._mechanisms[target, moves]
 
     def parents(self, target: int) -> list[int]:
@@ -222,7 +175,7 @@ class CausalModel:
 
     def _plain(self, columns: Iterable[Column], target: int) -> list[Column]:
         """A gap to a flag or to the target itself reads better as two conditions."""
-        bins, found = self.experience.bins, []
+        bins, found = self.experience.bins, list[Column]()
         for column in columns:
             is_split = len(bins[column.factor]) == 2 or target in column.factors
             found += map(Column, column.factors) if is_split else [column]

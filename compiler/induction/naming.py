@@ -47,7 +47,7 @@ def for_value(factor: Factor, values: Sequence[float]) -> str:
 
 
 def _parse(name: str) -> tuple[str, str, str]:
-    matches = ((re.fullmatch(pattern, name), *verbs) for pattern, *verbs in VERBS)
+    matches = ((re.fullmatch(pattern, name), sets, clears) for pattern, sets, clears in VERBS)
     return next((found[1], sets, clears) for found, sets, clears in matches if found)
 
 

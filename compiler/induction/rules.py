@@ -16,6 +16,7 @@ from hierarq.compiler.induction.mechanisms import REWARD, bins_of
 MAX_RULES = 64  # for one value
 RELIABLE = 0.5  # The least share of tries in which an exit must work, to be relied on alone.
 COVERED = 0.98  # The least share of episodes in which some exit must apply.
+FEW_HITS = 3  # A node that rests on fewer is in doubt.
 MARGINAL = 0.1  # of the hits of another rule
 PLENTY = 50  # tries; a condition that the others have implied so often is left out
 BY_CHANCE = 0.01
@@ -162,7 +163,7 @@ def without_marginal(rules: list[Rule], controlled: Collection[int]) -> list[Rul
 
 
 def cover_every_start(experience: Experience, rules: list[Rule], given: Collection[int]) -> bool:
-    """Whether, in nearly every episode, some rule's conditions on the given factors hold at first."""
+    """Whether nearly every episode starts with some rule's conditions on these factors met."""
     starts = experience.states[experience.starts]
     applies = [
         all_hold((x for x in each.conditions if x.factor in given), starts) for each in rules

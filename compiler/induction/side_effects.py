@@ -14,39 +14,34 @@ def find_side_effects(experience: Experience, changes: np.ndarray) -> dict[int, 
     That is a side effect if the move sends back several, or if it has a job of its own and another
     move sends this one back as well. `changes` counts each move's changes to each factor.
     """
-    count = len(experience.moves)
-    resets: list[dict[int, float]] = [{} for _ in range(count)]
-    is_sure = np.zeros(changes.shape, bool)
-    for factor, bins in enumerate(experience.bins):
-        if bins.is_wide or len(bins) < 2:
+    homes, sent, could = _returns(experience)
+    is_flag = np.array([len(each) == 2 for each in experience.bins])
+    found = {}
+    for move, only_returns in enumerate(sent > NEARLY_ALL * changes):
+        # With a random start, only a like fate for several flags shows which way is back.
+        has_home = experience.starts_alike | ((only_returns & is_flag).sum() >= SEVERAL)
+        undone = np.flatnonzero(only_returns & has_home).tolist()
+        if len(undone) == 1:
+            has_own_job = (changes[move] > changes.sum(axis=0) / 2).any()
+            has_other_way = np.delete(sent > could / 2, move, axis=0)[:, undone].any()
+            undone = undone if has_own_job and has_other_way and is_flag[undone].all() else []
+        if undone:
+            found[move] = {each: float(homes[each]) for each in undone}
+    return found
+
+
+def _returns(experience: Experience) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each factor's home. Then, by move and factor: how often it went home, and could have."""
+    count, homes = len(experience.moves), experience.usual_start.copy()
+    sent, could = np.zeros((2, count, len(homes)))
+    for factor in np.flatnonzero(experience.rates):
+        if experience.bins[factor].is_wide:
             continue
         steps = np.flatnonzero(experience.changed[:, factor])
-        if not len(steps):
-            continue
-        moves, after = (
-            experience.taken[steps],
-            experience.states[experience.origins[steps] + 1, factor],
-        )
-        home = (
-            experience.usual_start[factor] if experience.starts_alike[factor] else commonest(after)
-        )
-        sent_home = np.bincount(moves, after == home, count)
-        away = np.bincount(experience.taken, experience.before(factor) != home, count)
-        is_sure[:, factor] = sent_home > away / 2
-        for move in np.flatnonzero(sent_home > NEARLY_ALL * changes[:, factor]):
-            resets[move][factor] = float(home)
-
-    found = {}
-    for move, homes in enumerate(resets):
-        are_flags = sum(len(experience.bins[each]) == 2 for each in homes) >= SEVERAL
-        homes = {k: x for k, x in homes.items() if are_flags or experience.starts_alike[k]}
-        if len(homes) == 1:
-            [factor] = homes
-            has_own_job = (changes[move] > changes.sum(axis=0) / 2).any()
-            has_other_way = (
-                len(experience.bins[factor]) == 2 and np.delete(is_sure[:, factor], move).any()
-            )
-            homes = homes if has_own_job and has_other_way else {}
-        if homes:
-            found[move] = homes
-    return found
+        after = experience.states[experience.origins[steps] + 1, factor]
+        if not experience.starts_alike[factor]:
+            homes[factor] = commonest(after)
+        is_away = experience.before(int(factor)) != homes[factor]
+        sent[:, factor] = np.bincount(experience.taken[steps], after == homes[factor], count)
+        could[:, factor] = np.bincount(experience.taken, is_away, count)
+    return homes, sent, could

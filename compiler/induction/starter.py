@@ -1,11 +1,13 @@
-"""The spec that induction starts from: the user's own without its nodes, or one made from spaces."""
+"""The spec that induction starts from: the user's without its nodes, or one made from spaces."""
 
 import json
 import re
 from dataclasses import replace
 from math import prod
 
+from hierarq.compiler.check import CheckedSpec
 from hierarq.compiler.hierarchy import ROOT
+from hierarq.compiler.induction.factors import moves_of
 from hierarq.compiler.induction.naming import snake
 from hierarq.compiler.induction.outline import INDENT, Outline
 from hierarq.compiler.spaces import Leaf, Spaces, path_text
@@ -14,6 +16,7 @@ from hierarq.grammar import parser, syntax
 from hierarq.grammar.diagnostics import HierarqError
 
 MAX_NUMBERS = 512  # that induction reasons about
+MAX_MOVES = 1_024
 MAX_APART = 12  # Items of an array with different ranges become variables of their own.
 
 
@@ -53,12 +56,26 @@ def with_variables(spec: syntax.Spec, spaces: Spaces) -> syntax.Spec:
     leaves = [x for x in spaces.leaves if x.path[0] == "obs" and prod(x.shape) <= MAX_NUMBERS]
     if not leaves:
         raise HierarqError(
-            "induction needs variables, and this observation has too many numbers: name the few that matter under `observe:`"
+            "this observation has too many numbers: name the few that matter under `observe:`"
         )
     names = Outline(spec)
     lines = [INDENT + line for leaf in leaves for line in _variables(leaf, names)]
     text = "\n".join([spec.source.text, "observe:", *lines]).lstrip()
     return parser.parse(text, spec.source.name)
+
+
+def check_size(spec: CheckedSpec) -> None:
+    variables, actions = spec.world.variables, len(moves_of(spec))
+    numbers = sum(each.cells.size for each in variables)
+    if numbers < 2:
+        has = f"only one, `{variables[0].name}`" if numbers else "none"
+        remedy = "write a spec whose `observe:` splits the observation into its parts"
+        raise HierarqError(f"induction relates variables, and there is {has}: {remedy}")
+    if numbers > MAX_NUMBERS or actions > MAX_MOVES:
+        raise HierarqError(
+            f"there are {numbers:,} numbers in the variables and {actions:,} actions, and the "
+            f"limits are {MAX_NUMBERS} and {MAX_MOVES:,}: keep those that matter"
+        )
 
 
 def _variables(leaf: Leaf, names: Outline) -> list[str]:

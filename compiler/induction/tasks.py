@@ -18,11 +18,10 @@ from hierarq.compiler.induction.grounds import GroundWriter, Need
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline
 from hierarq.compiler.induction.rows import RowWriter
-from hierarq.compiler.induction.rules import RELIABLE, Rule, cover_every_start, leading_to
+from hierarq.compiler.induction.rules import FEW_HITS, RELIABLE, Rule, cover_every_start, leading_to
 from hierarq.compiler.induction.ways import Way
 
 MAX_FAMILIES = 12
-FEW_HITS = 3
 
 
 class TaskWriter:

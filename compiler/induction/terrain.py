@@ -125,7 +125,7 @@ class Terrain:
 
     @cached_property
     def flags(self) -> list[int]:
-        """The narrow factors that seldom change, and that the spec does not compute from others."""
+        """The narrow factors that seldom change, and are not computed from others."""
         factors, bins = self.experience.factors, self.experience.bins
         narrow = (at for at, x in enumerate(factors) if not (bins[at].is_wide or x.is_derived))
         others = {*self.lives, *self.omens}
@@ -140,7 +140,7 @@ class Terrain:
         return sorted({*self.steered, *about_place} - known)
 
     def unharmed(self, experience: Experience) -> np.ndarray:
-        """The steps before any life was lost. A fresh life may start anywhere, which is no route."""
+        """The steps before any life was lost. Coming back to life elsewhere is no route."""
         has_all = [experience.before(each) >= experience.usual_start[each] for each in self.lives]
         unharmed: np.ndarray = np.all([np.ones(len(experience), bool), *has_all], axis=0)
         return unharmed

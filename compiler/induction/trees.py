@@ -68,7 +68,7 @@ class Sample:
         return self._grow(rows, self._count(rows))
 
     def support(self, column: int, given: Sequence[int]) -> float:
-        """The nats for a column, among rows that agree on the given ones. No greedy choice sways it.
+        """The nats for a column, among rows that agree on the given ones. It is not greedy.
 
         It is the larger of what single contexts show under BDeu, and what all show together under
         Pearson's test, so that both a rare strong effect and a common weak one count.

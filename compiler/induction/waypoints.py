@@ -1,13 +1,17 @@
 """Picks places for options to aim at: along a path, or spread over all that has been seen."""
 
+from functools import cached_property
+
 import numpy as np
 
 from hierarq.compiler.induction.experience import row_keys
 from hierarq.compiler.induction.terrain import DOOM, Terrain
 
 LEG = 12  # steps; one that is longer costs as much again as a waypoint does
+IN_FLIGHT = 20  # waypoints; what one costs if the agent cannot stand there
 BEND = 4  # strides; so does straying this far from a straight line
-SAMPLE = 100_000  # steps
+STANDING = 0.5  # Where the agent can stand, some move keeps it still this often.
+SAMPLE = 300_000  # steps
 MAX_PATH = 600
 
 
@@ -25,10 +29,14 @@ class Waypoints:
         sample = np.flatnonzero(is_usable)[:: 1 + len(experience) // SAMPLE]
         self._places = self.at(sample)
         self._survives = ~experience.leads_to(terrain.losses(experience), DOOM)[sample]
-        # For two steps, since the top of a jump is still for one.
-        self._rests = ~experience.leads_to(experience.changed[:, terrain.place].any(axis=1), 2)[
-            sample
-        ]
+        self._rests, self._moves = (
+            ~experience.changed_any(terrain.place)[sample],
+            experience.taken[sample],
+        )
+
+    @cached_property
+    def _can_stand(self) -> bool:
+        return bool(self._rests.mean() > 0.02)
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         experience = self.experience
@@ -92,13 +100,16 @@ class Waypoints:
     def _cost_of(self, place: np.ndarray) -> float:
         """A good spot is one where the agent can stand, and where it seldom comes to grief."""
         gaps = np.abs(self._places - place)
-        is_near, is_there = (
-            (gaps <= self.tolerance).all(axis=1),
-            (gaps < self.strides / 2).all(axis=1),
-        )
+        is_near = (gaps <= self.tolerance).all(axis=1)
         risk = 1 - self._survives[is_near].sum() / (is_near.sum() + 1)
-        is_in_flight = self._rests.any() and self._rests[is_there].sum() < 0.02 * is_there.sum() + 1
-        return float(1 + 2 * risk + 20 * is_in_flight - 0.5 * (self._known(place) is not None))
+        is_there, count = (gaps < self.strides / 2).all(axis=1), len(self.experience.moves)
+        rests, tries = (
+            np.bincount(self._moves[is_there], x, count) for x in (self._rests[is_there], None)
+        )
+        is_in_flight = self._can_stand and (rests / (tries + 1)).max() < STANDING
+        return float(
+            1 + 2 * risk + IN_FLIGHT * is_in_flight - 0.5 * (self._known(place) is not None)
+        )
 
     def _known(self, place: np.ndarray) -> int | None:
         near = (

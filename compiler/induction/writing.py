@@ -10,6 +10,7 @@ from hierarq.compiler.induction.factors import UNNAMED
 from hierarq.compiler.induction.hexq import HexqWriter
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel
+from hierarq.compiler.induction.naming import spell_seen
 from hierarq.compiler.induction.outline import NoHierarchy, Outline, comment
 from hierarq.compiler.induction.root import write_root
 from hierarq.compiler.induction.routes import RouteWriter
@@ -30,7 +31,7 @@ class Written:
 def write_spec(
     spec: syntax.Spec, model: CausalModel, method: str, given: int, doubts: list[str]
 ) -> Written:
-    """The first `given` steps came from datasets. HI-MAT follows one of their episodes if it can."""
+    """The first `given` steps came from datasets, whose episodes HI-MAT prefers."""
     outline, experience = Outline(spec), model.experience
     title = f"Induced by {METHODS[method]} from {len(experience):,} steps."
     terrain = Terrain(experience) if any(each.is_wide for each in experience.bins) else None
@@ -41,21 +42,16 @@ def write_spec(
         if not len(trajectory := shown if len(shown) else trajectory):
             raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than usual")
     if terrain and terrain.place:
-        objective = next(
-            (f"({x.value.span.text})" for x in spec.all(syntax.Objective)), "env_reward"
-        )
-        RouteWriter(model, terrain, outline, " ".join(objective.split())).write(trajectory)
-        place = in_words([model.name(each) for each in terrain.place])
-        title = f"Induced from {len(experience):,} steps. There are too many values of {place} for tables."
-        outline.doubts += ["no reward was seen, so `Root` is left open"] * (not len(trajectory))
+        objective = [f"({' '.join(x.value.span.text.split())})" for x in spec.all(syntax.Objective)]
+        RouteWriter(model, terrain, outline, [*objective, "env_reward"][0]).write(trajectory)
+        place = in_words(spell_seen(model.factors, terrain.place))
+        title = f"Induced from {len(experience):,} steps, with {place} in bins."
     else:
         components = Components(model)
         _write_for_tables(components, outline, method, trajectory)
-        outline.doubts += [
-            f"{model.name(child)} may also depend on {in_words(list(map(model.name, sorted(hints))))}"
-            for child in (*components.switches, REWARD)
-            if (hints := model.mechanism(child).hints)
-        ]
+        for child in (*components.switches, REWARD):
+            if hints := in_words(spell_seen(model.factors, model.mechanism(child).hints)):
+                outline.doubts.append(f"{model.name(child)} may also depend on {hints}")
     doubts = [*doubts, *outline.doubts]
     actions = []
     if model.moves.are_discrete and not spec.all(syntax.Action):

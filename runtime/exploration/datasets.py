@@ -138,7 +138,7 @@ class Recording(gymnasium.Wrapper[Any, Any, Any, Any]):
         episode.observations.append(deepcopy(obs))
         episode.infos.append(deepcopy(info) if self._leaves else {})
         episode.actions.append(action)
-        episode.rewards.append(float(reward))  # type: ignore[arg-type]
+        episode.rewards.append(float(reward))
         episode.is_terminated = bool(terminated)
         return answer
 

@@ -66,6 +66,7 @@ class Experimenter:
         for steps in self._rare if self._skills.components.grounds else ():
             yield from (self._rehearse(each) for each in self.random.choice(steps, REHEARSALS))
         yield from islice(self._try_exits_unpaid(), MAX_STUDIED)
+        waiting: list[Study | int]
         while waiting := [*(x for x in self._studies if x.untested), *self._unprobed()]:
             picked = waiting[self.random.integers(len(waiting))]
             if isinstance(picked, Study):

@@ -6,8 +6,9 @@ import numpy as np
 
 from hierarq.compiler.induction.bins import may_be_binned
 from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.corrections import Corrections
 from hierarq.compiler.induction.experience import Experience
-from hierarq.compiler.induction.model import CausalModel, Corrections
+from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.runtime.environments.making import Env
 from hierarq.runtime.exploration.experiments import Experimenter

@@ -45,7 +45,11 @@ def frontier(components: Components, log: Log, random: np.random.Generator) -> P
             highest, stalled, straying = 0.0, 0, 2
             yield RESTART
         elif straying or prize >= worth or stalled > PATIENCE:
-            highest, stalled, straying = 0.0, 0, (straying or random.integers(STRAYING) + 1) - 1
+            highest, stalled, straying = (
+                0.0,
+                0,
+                (straying or int(random.integers(STRAYING)) + 1) - 1,
+            )
             prizes[untried, cell] /= 2
             yield int(untried)
         else:

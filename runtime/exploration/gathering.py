@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hierarq.compiler import settings
-from hierarq.compiler.induction.model import Corrections
-from hierarq.compiler.induction.starter import MAX_NUMBERS
+from hierarq.compiler.induction.corrections import Corrections
 from hierarq.compiler.program import Program
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.environments.making import EnvFactory
@@ -16,8 +15,6 @@ from hierarq.runtime.exploration import datasets
 from hierarq.runtime.exploration.explorer import Explorer, Observer
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.sensor import Sensor
-
-MAX_MOVES = 1_024
 
 
 @dataclass(frozen=True)
@@ -44,17 +41,6 @@ class Request:
 def gather(program: Program, make: EnvFactory, request: Request, probes: int = 0) -> Explorer:
     """The program's last `probes` numbers are recorded, but play no part in exploring."""
     sensor = Sensor(program, probes)
-    if not sensor.factors:
-        raise HierarqError(
-            "this spec has no variables that are numbers: name some under `observe:`"
-        )
-    if len(sensor.factors) > MAX_NUMBERS or len(sensor.moves) > MAX_MOVES:
-        counts = (
-            f"{len(sensor.factors):,} numbers in its variables and {len(sensor.moves):,} actions"
-        )
-        raise HierarqError(
-            f"this spec has {counts}, and the limits are {MAX_NUMBERS} and {MAX_MOVES:,}: keep those that matter"
-        )
     corrections = Corrections.named(sensor.factors, request.edges, request.no_edges)
     log = Log(sensor)
     with ExitStack() as stack:

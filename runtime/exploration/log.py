@@ -18,7 +18,7 @@ class Log:
         self._count = 0
         self._starts, self._origins, self._taken = array("q"), array("q"), array("q")
         self._rewards, self._terminated = array("d"), array("b")
-        self.state = self._states[0]  # The latest values.
+        self.state: np.ndarray = self._states[0]  # The latest values.
         self.arrival = self.state  # Those after the latest step, even if a reset has followed.
 
     def __len__(self) -> int:

@@ -36,7 +36,7 @@ WIDE = Pace(2_000, 400, 0.005, 20_000, 1_000_000, 3)
 
 
 class Settling:
-    """A finding is dated from when it first appeared. One that was later given up does not count."""
+    """A finding is dated from when it first appeared. One since given up does not count."""
 
     def __init__(self) -> None:
         self.pace = NARROW
