@@ -12,7 +12,7 @@ demo: $(INSTALLED)
 	$(BIN)/hierarq eval build/demo --episodes 1000
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # mypy and import-linter need the folders nested as they are once installed.
 lint: $(INSTALLED)

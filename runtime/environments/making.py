@@ -96,7 +96,7 @@ def _look_up(declaration: Construction) -> EnvSpec:
             _import_quietly(plugin)
     versions = [each for each in gymnasium.registry.values() if name in (each.id, _bare(each))]
     if not versions:
-        remedy = "Atari needs the `atari` extra, and the mazes need the `mujoco` extra"
+        remedy = "Atari, the mazes and MiniGrid need the extras `atari`, `mujoco` and `minigrid`"
         remedy = suggest(name, gymnasium.registry, remedy)
         raise SpecError(declaration.span, f"unknown environment `{name}`", remedy)
     return max(versions, key=lambda each: each.version or 0)

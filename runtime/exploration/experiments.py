@@ -66,14 +66,13 @@ class Experimenter:
         for steps in self._rare if self._skills.components.grounds else ():
             yield from (self._rehearse(each) for each in self.random.choice(steps, REHEARSALS))
         yield from islice(self._try_exits_unpaid(), MAX_STUDIED)
-        waiting: list[Study | int]
-        while waiting := [*(x for x in self._studies if x.untested), *self._unprobed()]:
-            picked = waiting[self.random.integers(len(waiting))]
-            if isinstance(picked, Study):
-                yield from (picked.run() for _ in range(BURST) if picked.untested)
+        while not self.is_satisfied:
+            studies, moves = [each for each in self._studies if each.untested], self._unprobed()
+            if (at := self.random.integers(len(studies) + len(moves))) < len(studies):
+                yield from (studies[at].run() for _ in range(BURST) if studies[at].untested)
             else:
-                self._probes[picked, len(self._progress)] += 1
-                yield self._probe(self._progress, picked)
+                self._probes[move := moves[at - len(studies)], len(self._progress)] += 1
+                yield self._probe(self._progress, move)
         while True:
             yield self._at_random()
 

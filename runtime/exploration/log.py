@@ -56,6 +56,6 @@ class Log:
     def _next_state(self) -> np.ndarray:
         if self._count == len(self._states):
             self._states = np.concatenate([self._states, np.zeros_like(self._states)])
-        self.state = self._states[self._count]
+        self.state = state = np.asarray(self._states[self._count])
         self._count += 1
-        return self.state
+        return state
