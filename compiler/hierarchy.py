@@ -174,6 +174,7 @@ def _call_graph(spec: syntax.Spec) -> nx.DiGraph[str]:
     graph.add_nodes_from((node.name.id, {"kind": node.kind}) for node in nodes)
     if ROOT not in graph:
         remedy = "running starts at a machine, task or option named `Root`"
+        remedy += "" if nodes else "; write one, or have `hierarq induce` do so"
         raise SpecError(nodes[0].name.span if nodes else spec.start, "there is no `Root`", remedy)
     graph.add_nodes_from((action.name.id for action in actions), kind="action")
 

@@ -125,7 +125,7 @@ def induce(
         source = spec_files.read("" if spec is None else spec)
     if out:
         spec_files.check_free(Path(out), overwrite)
-    with exploring_progress(shown=progress, stop=stop) as observer:
+    with exploring_progress(progress, steps, stop) as observer:
         datasets = data if isinstance(data, list | tuple) else [data]
         saved = Path(save_data) if save_data else None
         request = Request(
@@ -153,7 +153,7 @@ def audit(
     if not isinstance(hierarchy, Hierarchy):
         raise HierarqError("`audit` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
     make = recipe_for(hierarchy, hierarchy.factory if env is None else env)
-    with exploring_progress(shown=progress) as observer:
+    with exploring_progress(progress, steps) as observer:
         datasets = data if isinstance(data, list | tuple) else [data]
         request = Request(steps, seed, data=datasets, observer=observer)
         return induction.audit(compile_for(hierarchy, make), make, request)

@@ -148,7 +148,7 @@ def training_progress(program: Program, shown: bool) -> Iterator[Callable[[Progr
 
 @contextmanager
 def exploring_progress(
-    shown: bool, stop: Event | None = None
+    shown: bool, budget: int | None, stop: Event | None = None
 ) -> Iterator[Callable[[int, int], bool]]:
     """Gives a function that takes the steps so far and the most to come. False means stop."""
     if shown:
@@ -158,7 +158,7 @@ def exploring_progress(
 
         def observe(steps: int, most: int) -> bool:
             if shown:
-                bar_for(most)(steps, "")
+                bar_for(most)(steps, "at most" if budget is None else "")
             return not (stop and stop.is_set())
 
         yield observe

@@ -64,6 +64,20 @@ def test_a_parent_of_a_parent_is_told_from_a_parent():
     assert induce(spec, env=lambda: LightBox(wiring=wiring)).causal_graph == wired(wiring)
 
 
+class Untidy(LightBox):
+    """Its free lights start at random."""
+
+    def reset(self, **options):
+        super().reset(**options)
+        self.on[:4] = self.np_random.integers(2, size=4)
+        return self.on.copy(), {}
+
+
+def test_a_reset_is_a_side_effect_whatever_the_start():
+    induced = induce("observe:\n    light: bool = obs\n", env=lambda: Untidy(10))
+    assert induced.causal_graph == wired(random_wiring(10, 0))
+
+
 class Flickering(gymnasium.ObservationWrapper):
     """Adds lights that nothing controls: some flicker at every step, and some seldom."""
 

@@ -98,6 +98,14 @@ class CausalModel:
     def undone(self) -> dict[int, dict[int, float]]:
         return find_side_effects(self.experience, self.changes)
 
+    @cached_property
+    def homes(self) -> np.ndarray:
+        """Each factor's value before any progress: where it is sent back to, or where it starts."""
+        homes = self.experience.usual_start.copy()
+        for undone in self.undone.values():
+            homes[list(undone)] = list(undone.values())
+        return homes
+
     def moves_for(self, target: int) -> tuple[int, ...]:
         """The moves that have an effect on it, other than a side effect."""
         if target == REWARD:

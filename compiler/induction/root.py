@@ -32,7 +32,7 @@ def write_root(writer: TaskWriter, may_wish: Callable[[int], bool] = lambda _: T
     extras = [each for wish in (*wishes, *to_keep) for each in _steps_toward(writer, wish)]
     for switch in () if rules else components.switches:
         values = {each.value for each in writer.rules_for(switch)}
-        values.discard(model.experience.usual_start[switch])
+        values.discard(model.homes[switch])
         extras += [Condition.equal(switch, each) for each in sorted(values)]
     extras = [each for each in dict.fromkeys(extras) if may_wish(each.factor)]
     root.alternatives[:0] = [writer.need(each).call for each in extras]

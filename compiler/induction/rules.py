@@ -151,13 +151,14 @@ class _Table:
 
 
 def without_marginal(rules: list[Rule], controlled: Collection[int]) -> list[Rule]:
-    """Drops each rule whose job another does far more often, or far more surely."""
+    """Drops each rule whose job another does far more often, far more surely, or with less."""
 
     def outdoes(main: Rule, rule: Rule) -> bool:
         is_better = rule.hits < MARGINAL * main.hits or (
             rule.chance < RELIABLE * main.chance and main.hits >= rule.hits
         )
-        return is_better and main.does_job_of(rule, controlled)
+        needs_less = set(main.conditions) < set(rule.conditions) and main.chance > RELIABLE
+        return (is_better or needs_less) and main.does_job_of(rule, controlled)
 
     return [rule for rule in rules if not any(outdoes(each, rule) for each in rules)]
 

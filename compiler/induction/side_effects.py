@@ -40,7 +40,8 @@ def _returns(experience: Experience) -> tuple[np.ndarray, np.ndarray, np.ndarray
         steps = np.flatnonzero(experience.changed[:, factor])
         after = experience.states[experience.origins[steps] + 1, factor]
         if not experience.starts_alike[factor]:
-            homes[factor] = commonest(after)
+            # Then it is the value that the most moves lead to.
+            homes[factor] = commonest(np.unique([experience.taken[steps], after], axis=1)[1])
         is_away = experience.before(int(factor)) != homes[factor]
         sent[:, factor] = np.bincount(experience.taken[steps], after == homes[factor], count)
         could[:, factor] = np.bincount(experience.taken, is_away, count)

@@ -42,7 +42,7 @@ def write_spec(
         if not len(trajectory := shown if len(shown) else trajectory):
             raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than usual")
     if terrain and terrain.place:
-        objective = [f"({' '.join(x.value.span.text.split())})" for x in spec.all(syntax.Objective)]
+        objective = [f"({x.value.span.text})" for x in spec.all(syntax.Objective)]
         RouteWriter(model, terrain, outline, [*objective, "env_reward"][0]).write(trajectory)
         place = in_words(spell_seen(model.factors, terrain.place))
         title = f"Induced from {len(experience):,} steps, with {place} in bins."

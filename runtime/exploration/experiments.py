@@ -37,12 +37,13 @@ class Experimenter:
         self._progress: list[Condition] = []  # Each switch away from where it starts.
         for switch in components.switches:
             is_flag = len(experience.bins[switch]) == 2
-            onward = [x for x in model.rules(switch) if x.value != experience.usual_start[switch]]
+            onward = [x for x in model.rules(switch) if x.value != model.homes[switch]]
             rules += (onward if is_flag else model.rules(switch))[:MAX_STUDIED]
             lasting = [x.value for x in onward if (experience.before(switch) == x.value).any()]
             if lasting and (is_flag or experience.starts_alike[switch]):
                 self._progress.append(Condition.equal(switch, lasting[-1]))
-        self._studies = [Study(each, skills, self._failures) for each in rules]
+        settable = {each.factor for each in self._progress}
+        self._studies = [Study(each, skills, settable, self._failures) for each in rules]
         events = [experience.pays, *(experience.changed[:, each] for each in components.switches)]
         self._rare = [x for x in map(np.flatnonzero, events) if 0 < len(x) < RARE]
         busy = {move for each in model.controlled for move in model.moves_for(each)}
@@ -82,12 +83,12 @@ class Experimenter:
 
     def _at_random(self) -> Plan:
         """Finds what needs some switches set and others not."""
-        random, starts = self.random, self._skills.experience.usual_start
+        random, homes = self.random, self._skills.model.homes
         if self._skills.components.grounds and random.random() < 0.8:
             return iter(())
         share = random.choice([0.5, 0.8, 1.0])
         context = [
-            each if random.random() < share else Condition.equal(each.factor, starts[each.factor])
+            each if random.random() < share else Condition.equal(each.factor, homes[each.factor])
             for each in self._progress
         ]
         moves = (

@@ -45,21 +45,20 @@ class Skills:
         self.settings = [each for each in narrow if not experience.rates[each]]
         self._ways: dict[tuple[int, tuple[float, ...]], list[tuple[Rule, Context]]] = {}
         self._walks: dict[object, np.ndarray] = {}
-        self._usual: dict[Rule, dict[int, float]] = {}
+        self._alike: dict[Rule, dict[int, float]] = {}
 
-    def usual(self, rule: Rule) -> dict[int, float]:
-        """What was alike whenever it worked. Left out: switches that were just as they start."""
-        if rule not in self._usual:
-            experience, named = self.experience, {each.factor for each in rule.conditions}
+    def alike(self, rule: Rule) -> dict[int, float]:
+        """The switches and settings that had one value whenever it worked."""
+        if rule not in self._alike:
+            experience = self.experience
             states = experience.states[experience.origins[rule.worked(experience)]]
-            is_alike = (states == states[0]).all(axis=0)
-            is_set = (states[0] != experience.usual_start) | (experience.rates == 0)
-            self._usual[rule] = {
-                each: states[0, each].item()
-                for each in (*self.ranks, *self.settings)
-                if each != rule.target and is_alike[each] and (is_set[each] or each in named)
-            }
-        return self._usual[rule]
+            is_alike, first = (states == states[0]).all(axis=0), states[0].tolist()
+            factors = (each for each in (*self.ranks, *self.settings) if each != rule.target)
+            self._alike[rule] = {each: first[each] for each in factors if is_alike[each]}
+        return self._alike[rule]
+
+    def is_untouched(self, factor: int, value: float) -> bool:
+        return bool(self.experience.starts_alike[factor] and value == self.model.homes[factor])
 
     def bring_about(self, conditions: Iterable[Condition]) -> Generator[int, None, bool]:
         """Says whether it did."""
@@ -68,8 +67,12 @@ class Skills:
         for _ in range(MAX_RESTARTS):
             if not all_hold(settings, self.log.state):
                 yield RESTART
+        has_restarted = False
         for _ in range(10 + 3 * len(self.ranks) + WALK * len(self.components.grounds)):
-            if (move := self._next_move(context, self.log.state.tolist(), ())) < 0:
+            move = self._next_move(context, self.log.state.tolist(), ())
+            if move == STUCK and not (has_restarted or settings):
+                has_restarted, move = True, RESTART  # Some things cannot be undone.
+            elif move < 0:
                 return move == DONE
             yield move
         return False
@@ -102,7 +105,7 @@ class Skills:
     def _context_of(self, rule: Rule) -> Context:
         """Until experiments show otherwise, whatever was always set may be needed."""
         named, rank = {each.factor for each in rule.conditions}, self.ranks[rule.target]
-        usual = self.usual(rule).items()
+        usual = (each for each in self.alike(rule).items() if not self.is_untouched(*each))
         others = [
             Condition.equal(x, y)
             for x, y in usual

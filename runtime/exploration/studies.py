@@ -10,20 +10,28 @@ from hierarq.runtime.exploration.skills import Skills
 
 TRIALS = 12  # of the rule as it stands, and with each suspect upset
 MAX_FAILURES = 6  # to set one experiment up
+MAX_UNTOUCHED = 4
 UPSET = 0.4  # The largest share of the suspects that one experiment upsets.
 
 
 class Study:
     """`failures` outlives it, so that what cannot be set up is not tried for ever."""
 
-    def __init__(self, rule: Rule, skills: Skills, failures: Counter[object]) -> None:
+    def __init__(
+        self, rule: Rule, skills: Skills, settable: set[int], failures: Counter[object]
+    ) -> None:
         self.rule, self.skills, self.failures = rule, skills, failures
-        self.suspects = dict(skills.usual(rule))
+        experience, named = skills.experience, {each.factor for each in rule.conditions}
+        self.suspects = dict(skills.alike(rule))
+        untouched = {x for x, y in self.suspects.items() if skills.is_untouched(x, y)} - named
+        for factor in untouched:
+            # While there are many, the probes with everything set will clear them sooner.
+            if len(untouched) > MAX_UNTOUCHED or factor not in settable:
+                del self.suspects[factor]
         self.others = [each for each in rule.conditions if each.factor not in self.suspects]
-        # Holding to a setting costs restarts, so it does that only for those that the rule names.
-        self.loose = set(skills.settings) - {each.factor for each in rule.conditions}
+        # These are left as they happen to be, except when they are on trial.
+        self.loose = untouched | (set(skills.settings) - named)
 
-        experience = skills.experience
         states = experience.states[experience.origins[rule.tried(experience)]]
         states = states[all_hold(self.others, states)]
         is_upset = states[:, list(self.suspects)] != list(self.suspects.values())
