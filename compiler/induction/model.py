@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from math import comb, log
 from typing import Any
 
 import networkx as nx
@@ -17,6 +18,9 @@ from hierarq.compiler.induction.mechanisms import REWARD, Mechanism, find_mechan
 from hierarq.compiler.induction.rules import Rule, find_rules, without_marginal
 from hierarq.compiler.induction.side_effects import find_side_effects
 from hierarq.grammar.diagnostics import HierarqError, suggest
+
+
+SELECTIVE = 2.0  # nats
 
 
 @dataclass(frozen=True)
@@ -141,14 +145,13 @@ class CausalModel:
     @cached_property
     def controlled(self) -> set[int]:
         """The factors that the agent's moves bear on, directly or through others."""
-        found = set()
+        found, taken = set(), np.bincount(self.experience.taken, minlength=len(self.moves))
         for factor in self.links:
-            moves = self.moves_for(factor)
-            share = self.changes[list(moves), factor].sum()
-            # A factor that drifts by itself changes under any move, once it has changed enough.
-            is_selective = 0 < len(moves) < len(self.moves) and (
-                2 * len(moves) <= len(self.moves) or share > 20 * len(self.moves)
-            )
+            if not (moves := list(self.moves_for(factor))):
+                continue
+            # The nats against a drift that fell on just these moves by chance.
+            surprise = -self.changes[moves, factor].sum() * log(taken[moves].sum() / taken.sum())
+            is_selective = surprise > log(comb(len(self.moves), len(moves))) + SELECTIVE
             if is_selective or self.mechanism(factor).heeds_move:
                 found |= {factor, *nx.descendants(self.links, factor)}
         return found

@@ -15,6 +15,7 @@ from hierarq.runtime.exploration.roaming import RESTART
 
 DONE, STUCK = -2, -3
 MAX_RESTARTS = 12
+GUESSES = 6
 WALK = 100  # steps allowed for crossing a ground
 SLIP = 0.05  # The share of steps on a ground that are random, in case the atlas is wrong.
 
@@ -97,10 +98,15 @@ class Skills:
         if (factor, values) not in self._ways:
             known = self.model.rules(factor)
             ways = [(each, self._context_of(each)) for each in leading_to(known, values)]
-            # What set a switch is the best guess at what clears it.
+            # What set a switch is the best guess at what clears it, until that has been tried.
             guesses = ((replace(x, sources=(x.value,)), self._context_of(x)) for x in known)
-            self._ways[factor, values] = sorted(ways or guesses, key=lambda way: -way[0].chance)
+            ways = ways or [x for x in guesses if self._tries(x[0]) < GUESSES]
+            self._ways[factor, values] = sorted(ways, key=lambda way: -way[0].chance)
         return self._ways[factor, values]
+
+    def _tries(self, rule: Rule) -> int:
+        states = self.experience.states[self.experience.origins[rule.tried(self.experience)]]
+        return int(all_hold(rule.conditions, states).sum())
 
     def _context_of(self, rule: Rule) -> Context:
         """Until experiments show otherwise, whatever was always set may be needed."""
