@@ -1,6 +1,6 @@
 """Induces hierarchies for the taxi and the Light Box, and trains them.
 
-python benchmarks/induced.py taxi | light_box | large_light_box
+python benchmarks/induced.py [taxi | light_box | large_light_box]
 """
 
 import resource
@@ -85,14 +85,12 @@ def light_box() -> None:
 
 
 def large_light_box() -> None:
-    for seed in range(3):
-        exact, steps, seconds, lit = induce_box(200, seed, None, "active")
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(
-            f"200 lights, seed {seed}: {'exact' if exact else 'not exact'} in {steps:,} steps and "
-            f"{seconds:.0f} s, with at most {megabytes:,.0f} MB; the top lit in {lit:.0%}",
-            flush=True,
-        )
+    exact, steps, seconds, lit = induce_box(200, 0, None, "active")
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(
+        f"200 lights: {'exact' if exact else 'not exact'} in {steps:,} steps and {seconds:.0f} s, "
+        f"with at most {megabytes:,.0f} MB; the top lit in {lit:.0%} of episodes"
+    )
 
 
 if __name__ == "__main__":

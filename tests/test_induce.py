@@ -56,7 +56,6 @@ def test_each_method_drives_the_taxi_optimally(method):
 @pytest.mark.parametrize(
     ("world", "method", "least"),
     [
-        # The best returns: 2.48 and -16.15 on these episodes. HEXQ's top level is myopic in rooms.
         (KeyDoor, "visa", 2.4),
         (KeyDoor, "hexq", 2.4),
         (Rooms, "himat", -16.2),
@@ -106,6 +105,12 @@ def test_simulators_get_neural_leaves(name, learner):
     induced = induce(bare(name), steps=3_200)
     assert induced.hierarchy.graph.nodes["Reach"]["learner"] == learner
     assert ("fail lives < prev(lives)" in induced.text) == (name == "montezuma")
+
+
+def test_minigrid_shows_its_key_from_the_agents_own_view():
+    induced = induce(bare("door_key"), steps=2_000)
+    assert induced.causal_graph["has_key"] == ["ahead"]
+    assert "choose SetAhead(key), pickup if ahead == key" in induced.text
 
 
 def test_the_same_seed_writes_the_same_spec():

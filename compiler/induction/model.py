@@ -19,7 +19,6 @@ from hierarq.compiler.induction.rules import Rule, find_rules, without_marginal
 from hierarq.compiler.induction.side_effects import find_side_effects
 from hierarq.grammar.diagnostics import HierarqError, suggest
 
-
 SELECTIVE = 2.0  # nats
 
 

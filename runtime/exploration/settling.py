@@ -16,6 +16,7 @@ VAGUE_PATIENCE = 6  # times as much, while an effect is unexplained or moves are
 MARGIN = 1.3  # With less than this many times the steps of its last finding, more may be near.
 FEW_HITS, MANY_HITS = 8, 200  # How often to see an effect that is explained, and one that is not.
 TRIED = 0.9  # of the moves in the states that have been seen
+MAX_COVERED = 2_000  # states; with more, it cannot try everything everywhere
 MAX_PAYMENTS = 10
 
 
@@ -98,5 +99,7 @@ def _has_tried_most(components: Components) -> bool:
         return True
     experience = components.model.experience
     cells = states_of(components).numbers(experience.states)[experience.origins]
-    tried = len(np.unique(cells * len(experience.moves) + experience.taken))
-    return tried >= TRIED * len(np.unique(cells)) * len(experience.moves)
+    tried, seen = (
+        len(np.unique(x)) for x in (cells * len(experience.moves) + experience.taken, cells)
+    )
+    return seen > MAX_COVERED or tried >= TRIED * seen * len(experience.moves)
