@@ -48,6 +48,7 @@ def fill_walk(node: Draft, components: Components, ground: tuple[int, ...]) -> N
     if not is_task and combinations(model.factors[each].type for each in seen) > SMALL_TABLE:
         # A network tells a wasted step from a saved one only if it looks no farther than it must.
         horizon = max(SHORTEST_HORIZON, *(len(experience.bins[each]) for each in ground))
+        node.sees.append("last_action")  # Where states look alike, it keeps it from dithering.
         node.clauses.append(f"learn dqn(gamma={1 - 1 / horizon:.3g})")
 
 

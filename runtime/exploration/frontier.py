@@ -45,11 +45,8 @@ def frontier(components: Components, log: Log, random: np.random.Generator) -> P
             highest, stalled, straying = 0.0, 0, 2
             yield RESTART
         elif straying or prize >= worth or stalled > PATIENCE:
-            highest, stalled, straying = (
-                0.0,
-                0,
-                (straying or int(random.integers(STRAYING)) + 1) - 1,
-            )
+            highest, stalled = 0.0, 0
+            straying = straying - 1 if straying else int(random.integers(STRAYING))
             prizes[untried, cell] /= 2
             yield int(untried)
         else:

@@ -1,4 +1,4 @@
-"""Ways to wander: at random, and outward from what is known."""
+"""What a plan for exploring is, and the simplest one."""
 
 from collections.abc import Iterator
 

@@ -19,6 +19,8 @@ STRAYING = 30  # steps
 PATIENCE = 40  # steps that get no nearer
 GUESS = 0.3  # How far the coarse atlas is trusted.
 
+Guide = tuple[Atlas, np.ndarray, np.ndarray]  # With the target's cells, and moves' worths.
+
 
 def regions_of(terrain: Terrain) -> Grid:
     flags = [*terrain.flags, *terrain.omens]
@@ -77,9 +79,7 @@ class Scout:
         target[experience.origins[experience.pays & (earned == earned[best[-1]])]] = True
         return target
 
-    def _guides(
-        self, terrain: Terrain, experience: Experience
-    ) -> list[tuple[Atlas, np.ndarray, np.ndarray]]:
+    def _guides(self, terrain: Terrain, experience: Experience) -> list[Guide]:
         losses = terrain.losses(experience)
         target = self._payment(terrain, experience) if self.random.random() < REHEARSING else None
         target = self._target(terrain, experience, losses) if target is None else target
@@ -98,7 +98,7 @@ class Scout:
             guesses = GUESS * worths[:, coarse.cells[fine.examples]] if atlas is coarse else 0.0
         return guides[::-1]
 
-    def _trips(self, guides: list[tuple[Atlas, np.ndarray, np.ndarray]], stray: Plan) -> Plan:
+    def _trips(self, guides: list[Guide], stray: Plan) -> Plan:
         log = self.log
         while True:
             episode, highest, stalled = log.episodes, 0.0, 0

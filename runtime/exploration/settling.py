@@ -99,7 +99,6 @@ def _has_tried_most(components: Components) -> bool:
         return True
     experience = components.model.experience
     cells = states_of(components).numbers(experience.states)[experience.origins]
-    tried, seen = (
-        len(np.unique(x)) for x in (cells * len(experience.moves) + experience.taken, cells)
-    )
+    tried = len(np.unique(cells * len(experience.moves) + experience.taken))
+    seen = len(np.unique(cells))
     return seen > MAX_COVERED or tried >= TRIED * seen * len(experience.moves)
