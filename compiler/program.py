@@ -28,6 +28,11 @@ class Program:
     def spaces(self) -> Spaces:
         return self.spec.world.spaces
 
+    def label_graph(self) -> None:
+        """Gives each node of the hierarchy's graph that chooses the name of its learner."""
+        for name, learner in self.learners.items():
+            self.hierarchy.graph.nodes[name]["learner"] = learner.name
+
     def site_of(self, subtask: str) -> int:
         """The number of a task's or an option's choice."""
         return int(self.bytecode.nodes["site"][self.bytecode.node_names.index(subtask)])

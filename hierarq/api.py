@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
@@ -62,8 +62,7 @@ def train(
     from hierarq.runtime.agent import Agent
     from hierarq.runtime.runs import folder, transfer
 
-    if not isinstance(hierarchy, Hierarchy):
-        raise HierarqError("`train` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    _require_hierarchy(hierarchy, "train")
     given = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
     hierarchy = hierarchy.flat() if flat else hierarchy
     hierarchy = hierarchy.with_settings((settings or {}) | more_settings | given)
@@ -83,8 +82,7 @@ def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv
     """A Gymnasium environment whose steps are the hierarchy's choices, but for frozen nodes'."""
     from hierarq.runtime.choices_env import ChoicesEnv
 
-    if not isinstance(hierarchy, Hierarchy):
-        raise HierarqError("`as_env` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    _require_hierarchy(hierarchy, "as_env")
     return ChoicesEnv(hierarchy, recipe_for(hierarchy, hierarchy.factory if env is None else env))
 
 
@@ -126,10 +124,9 @@ def induce(
     if out:
         spec_files.check_free(Path(out), overwrite)
     with exploring_progress(progress, steps, stop) as observer:
-        datasets = data if isinstance(data, list | tuple) else [data]
         saved = Path(save_data) if save_data else None
         request = Request(
-            steps, seed, explore == "active", datasets, saved, edges, no_edges, observer
+            steps, seed, explore == "active", _listed(data), saved, edges, no_edges, observer
         )
         induced = induction.induce(source, env, method, request)
     if out:
@@ -150,19 +147,24 @@ def audit(
     from hierarq.runtime import induction
     from hierarq.runtime.exploration.gathering import Request
 
-    if not isinstance(hierarchy, Hierarchy):
-        raise HierarqError("`audit` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    _require_hierarchy(hierarchy, "audit")
     make = recipe_for(hierarchy, hierarchy.factory if env is None else env)
     with exploring_progress(progress, steps) as observer:
-        datasets = data if isinstance(data, list | tuple) else [data]
-        request = Request(steps, seed, data=datasets, observer=observer)
+        request = Request(steps, seed, data=_listed(data), observer=observer)
         return induction.audit(compile_for(hierarchy, make), make, request)
+
+
+def _require_hierarchy(given: object, taker: str) -> None:
+    if not isinstance(given, Hierarchy):
+        raise HierarqError(f"`{taker}` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+
+
+def _listed(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, list | tuple) else [data]
 
 
 def _checked(hierarchy: Hierarchy) -> Hierarchy:
     """A node's run may be named later, in the settings, so a spec that borrows is checked then."""
     if (hierarchy.factory or hierarchy.env) and not hierarchy.borrowers:
-        program = compile_for(hierarchy, recipe_for(hierarchy, hierarchy.factory))
-        for name, learner in program.learners.items():
-            hierarchy.graph.nodes[name]["learner"] = learner.name
+        compile_for(hierarchy, recipe_for(hierarchy, hierarchy.factory)).label_graph()
     return hierarchy

@@ -100,8 +100,7 @@ def induce(
         )
         raise NothingFound(message, findings) from None
     hierarchy = Hierarchy(parser.parse(written.text, "<induced>"), factory)
-    for name, learner in compile_program(hierarchy, spaces).learners.items():
-        hierarchy.graph.nodes[name]["learner"] = learner.name
+    compile_program(hierarchy, spaces).label_graph()
     return Induction(model, explorer.steps, written.doubts, written.text, hierarchy)
 
 

@@ -50,7 +50,7 @@ class Components:
         """Those that move it, but for any that do so only by way of changing a switch."""
         experience = self.model.experience
         others = [each for each in self.switches if each not in ground]
-        moved, switched = (experience.changed[:, list(x)].any(axis=1) for x in (ground, others))
+        moved, switched = (experience.changed_any(x) for x in (ground, others))
         often, alone = (
             np.bincount(experience.taken, each, len(experience.moves))
             for each in (moved, moved & ~switched)

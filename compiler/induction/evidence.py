@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.outline import counted
-from hierarq.compiler.induction.rules import Rule
+from hierarq.compiler.induction.rules import Rule, totals
 from hierarq.grammar.diagnostics import in_words
 
 MAX_NAMED = 6
@@ -14,7 +14,7 @@ MAX_NAMED = 6
 def about_exits(model: CausalModel, target: int, rules: Sequence[Rule]) -> list[str]:
     if not rules:
         return []
-    hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
+    hits, tries = totals(rules)
     moves = sorted({move for each in rules for move in each.moves})
     names = [model.moves.names[each] for each in moves]
     actions = in_words(names, "or") if len(names) <= MAX_NAMED else f"one of {len(names)} actions"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from hierarq.compiler.induction.conditions import Column, Condition, is_run
-from hierarq.compiler.induction.rules import Rule
+from hierarq.compiler.induction.rules import Rule, totals
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _folded(
                 Condition.equal(key, *keys) if x.column == Column(key) else x
                 for x in rules[0].conditions
             )
-            hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
+            hits, tries = totals(rules)
             return Family(
                 (replace(rules[0], conditions=tuple(conditions), hits=hits, tries=tries),)
             )

@@ -54,9 +54,7 @@ class HexqWriter:
             return "no reward was seen"
         starts = experience.states[experience.starts]
         is_offered = np.any([all_hold(each, starts) for each in guards], axis=0).mean() >= COVERED
-        is_paid = cover_every_start(
-            experience, model.rules(REWARD), set(model.links) - model.controlled
-        )
+        is_paid = cover_every_start(experience, model.rules(REWARD), model.uncontrolled)
         return "" if is_offered and is_paid else "in some states no known exit has an effect"
 
     def _lowest(self) -> list[_Call]:

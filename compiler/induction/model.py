@@ -155,6 +155,10 @@ class CausalModel:
                 found |= {factor, *nx.descendants(self.links, factor)}
         return found
 
+    @property
+    def uncontrolled(self) -> set[int]:
+        return set(self.links) - self.controlled
+
     def rules(self, target: int) -> list[Rule]:
         """None for a wide factor. The reward's are for the steps that pay."""
         if target not in self._rules:

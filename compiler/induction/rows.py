@@ -6,7 +6,7 @@ from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition
 from hierarq.compiler.induction.outline import Outline, comment, vector
-from hierarq.compiler.induction.rules import RELIABLE, Rule
+from hierarq.compiler.induction.rules import RELIABLE, Rule, totals
 
 
 class RowWriter:
@@ -77,7 +77,7 @@ class RowWriter:
                 .replace(factor.name, f"{variable}[{index}]")
             )
 
-        hits, tries = (sum(getattr(x, name) for x in exits.values()) for name in ("hits", "tries"))
+        hits, tries = totals(exits.values())
         node.evidence = [
             f"Each of {len(exits)} items has one exit. They worked in {hits:,} of {tries:,} tries."
         ]

@@ -150,6 +150,11 @@ class _Table:
         return allowed
 
 
+def totals(rules: Collection[Rule]) -> tuple[int, int]:
+    """Their hits and their tries."""
+    return sum(each.hits for each in rules), sum(each.tries for each in rules)
+
+
 def without_marginal(rules: list[Rule], controlled: Collection[int]) -> list[Rule]:
     """Drops each rule whose job another does far more often, far more surely, or with less."""
 

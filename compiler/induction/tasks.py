@@ -18,7 +18,14 @@ from hierarq.compiler.induction.grounds import GroundWriter, Need
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.outline import Draft, Outline
 from hierarq.compiler.induction.rows import RowWriter
-from hierarq.compiler.induction.rules import FEW_HITS, RELIABLE, Rule, cover_every_start, leading_to
+from hierarq.compiler.induction.rules import (
+    FEW_HITS,
+    RELIABLE,
+    Rule,
+    cover_every_start,
+    leading_to,
+    totals,
+)
 from hierarq.compiler.induction.ways import Way
 
 MAX_FAMILIES = 12
@@ -126,7 +133,7 @@ class TaskWriter:
         )
         if is_stranded or not cover_every_start(experience, rules, given):
             return "no known exit applies at the start of some episodes"
-        hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
+        hits, tries = totals(rules)
         return "its exits mostly fail" if hits < RELIABLE * tries else ""
 
     def _leave_open(self, node: Draft, lack: str, factors: list[int]) -> None:

@@ -152,6 +152,14 @@ class Terrain:
         return any_lost
 
 
+def terrain_of(experience: Experience) -> Terrain | None:
+    """None unless the agent steers something wide."""
+    if not any(each.is_wide for each in experience.bins):
+        return None
+    terrain = Terrain(experience)
+    return terrain if terrain.place else None
+
+
 def _standard(values: np.ndarray) -> np.ndarray:
     standard: np.ndarray = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
     return standard

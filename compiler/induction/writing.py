@@ -15,7 +15,7 @@ from hierarq.compiler.induction.outline import NoHierarchy, Outline, comment
 from hierarq.compiler.induction.root import write_root
 from hierarq.compiler.induction.routes import RouteWriter
 from hierarq.compiler.induction.tasks import TaskWriter
-from hierarq.compiler.induction.terrain import Terrain
+from hierarq.compiler.induction.terrain import terrain_of
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import in_words, some
 
@@ -34,14 +34,14 @@ def write_spec(
     """The first `given` steps came from datasets, whose episodes HI-MAT prefers."""
     outline, experience = Outline(spec), model.experience
     title = f"Induced by {METHODS[method]} from {len(experience):,} steps."
-    terrain = Terrain(experience) if any(each.is_wide for each in experience.bins) else None
-    usable = terrain.unharmed(experience) if terrain and terrain.place else True
+    terrain = terrain_of(experience)
+    usable = terrain.unharmed(experience) if terrain else True
     trajectory = experience.best_episode(usable)
     if method == "himat":
         shown = experience.best_episode(usable & (np.arange(len(experience)) < given))
         if not len(trajectory := shown if len(shown) else trajectory):
             raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than usual")
-    if terrain and terrain.place:
+    if terrain:
         objective = [f"({x.value.span.text})" for x in spec.all(syntax.Objective)]
         RouteWriter(model, terrain, outline, [*objective, "env_reward"][0]).write(trajectory)
         place = in_words(spell_seen(model.factors, terrain.place))

@@ -9,7 +9,7 @@ from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.corrections import Corrections
 from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.model import CausalModel
-from hierarq.compiler.induction.terrain import Terrain
+from hierarq.compiler.induction.terrain import Terrain, terrain_of
 from hierarq.runtime.environments.making import Env
 from hierarq.runtime.exploration.experiments import Experimenter
 from hierarq.runtime.exploration.log import Log
@@ -23,9 +23,8 @@ RESURVEY = 1.25  # The terrain is read again when the experience has grown by th
 RANDOM_GROWTH = 0.5
 STEPS_PER_MOVE = 5_000  # Raises the most steps, for a world with very many moves.
 
-Observer = Callable[
-    [int, int], bool
-]  # Told the steps so far and the most to come; may say to stop.
+# Told the steps so far and the most to come. It may say to stop.
+Observer = Callable[[int, int], bool]
 
 
 class Explorer:
@@ -83,8 +82,7 @@ class Explorer:
             return
         if self._terrain and len(experience) < RESURVEY * len(self._terrain.experience):
             return
-        terrain = Terrain(experience) if any(each.is_wide for each in experience.bins) else None
-        self._terrain = terrain if terrain and terrain.place else None
+        self._terrain = terrain_of(experience)
         if self._terrain:
             self._settling.note_terrain(self._terrain)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.mechanisms import REWARD
-from hierarq.compiler.induction.rules import RELIABLE, cover_every_start
+from hierarq.compiler.induction.rules import RELIABLE, cover_every_start, totals
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.runtime.exploration.frontier import states_of
 from hierarq.runtime.exploration.scout import regions_of
@@ -87,9 +87,10 @@ class Settling:
 
 def _is_explained(components: Components, target: int) -> bool:
     model, rules = components.model, components.model.rules(target)
-    hits, tries = sum(each.hits for each in rules), sum(each.tries for each in rules)
-    given = set(model.links) - model.controlled
-    is_sound = hits >= RELIABLE * tries and cover_every_start(model.experience, rules, given)
+    hits, tries = totals(rules)
+    is_sound = hits >= RELIABLE * tries and cover_every_start(
+        model.experience, rules, model.uncontrolled
+    )
     return hits >= (FEW_HITS if is_sound and not model.mechanism(target).hints else MANY_HITS)
 
 
