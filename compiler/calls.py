@@ -39,7 +39,8 @@ class Calls:
                 parameter.domain.enforce(argument.span, value, subject, remedy)
                 for value in values_for(parameter, argument, scope)
             ]
-        return self._alternative(call, arguments, terms.TRUE, terms.TRUE)
+        alternative = self._alternative(call, arguments, terms.TRUE, terms.TRUE)
+        return replace(alternative, written=syntax.Alternative(call.span, call, (), None))
 
     def expand(
         self, alternatives: tuple[syntax.Alternative, ...], scope: Scope
@@ -49,7 +50,9 @@ class Calls:
             for inner in _repeated(each.repeats, scope):
                 guard = inner.condition(each.guard)
                 if not (guard.is_constant and not guard.value):
-                    expanded += self._filled(each.call, guard, inner)
+                    picks = {x.name.id: inner.own[x.name.id] for x in each.repeats}
+                    filled = self._filled(each.call, guard, inner)
+                    expanded += [replace(x, written=each, picks=picks) for x in filled]
                 _limit(each.span, len(expanded))
         return expanded
 

@@ -174,7 +174,8 @@ def _repeat(node: syntax.Node, calls: Calls, locals: Locals) -> list[Step]:
             )
             raise SpecError(extra.span, message, f"for more, make `{node.name.id}` a `machine`")
     top, again = Label(), Label()
-    return [top, Site(span, alternatives, True, resume=again, rescue=again), again, Loop(top, span)]
+    site = Site(span, alternatives, locals.scope, is_choice=True, resume=again, rescue=again)
+    return [top, site, again, Loop(top, span)]
 
 
 def _reward(node: syntax.Node, scope: Scope) -> Term | None:

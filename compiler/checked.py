@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hierarq.compiler.bytecode import Effect, Outcome
 from hierarq.compiler.domains import Domain
+from hierarq.compiler.expressions import Scope, Value
 from hierarq.compiler.terms import FALSE, TRUE, Form, Term, apart_from, reads
 from hierarq.compiler.vectors import Vector, flat
 from hierarq.grammar import syntax
@@ -65,6 +67,8 @@ class Alternative:
     guard: Term = TRUE
     admissible: Term = TRUE  # Whether the outputs lie in their domains.
     holes: tuple[Hole, ...] = ()  # Those with real domains; a finite one is expanded.
+    written: syntax.Alternative | syntax.Branch | None = None  # None for a leaf's own actions.
+    picks: Mapping[str, Value] = field(default_factory=dict)  # The values of its `for` names.
 
 
 @dataclass(eq=False)
@@ -73,6 +77,7 @@ class Site:
 
     span: Span
     alternatives: list[Alternative]
+    scope: Scope
     is_choice: bool
     resume: Label
     rescue: Label | None = None

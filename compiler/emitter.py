@@ -56,8 +56,8 @@ class Emitter:
     def halt(self, result: int, outputs: int = 0, fault: Diagnostic | None = None) -> None:
         self.add(Op.HALT, left=result, right=outputs, fault=fault)
 
-    def output(self, values: Sequence[Term]) -> list[int]:
-        cells = [self.value(each) for each in values]
+    def output(self, values: Sequence[Term], lag: int = NOW) -> list[int]:
+        cells = [self.value(each, lag) for each in values]
         for number, cell in enumerate(cells):
             self.add(Op.OUTPUT, number, cell)
         self.most_outputs = max(self.most_outputs, len(values))
@@ -65,7 +65,7 @@ class Emitter:
 
     def routine(self, result: Term, outputs: Sequence[Term] = (), lag: int = NOW) -> int:
         start = self.begin()
-        self.output(outputs)
+        self.output(outputs, lag)
         self.halt(self.value(result, lag), len(outputs))
         return start
 

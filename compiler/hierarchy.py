@@ -12,9 +12,12 @@ import networkx as nx
 
 from hierarq.compiler import settings
 from hierarq.compiler.constants import Constants, reject_repeats
+from hierarq.compiler.drawing.calls import call_diagram
+from hierarq.compiler.drawing.flow import flow_diagram
+from hierarq.compiler.drawing.notations import NOTATIONS
 from hierarq.compiler.settings import FROZEN, LEARNERS, Given, TrainSettings
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, suggest
+from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, listing, suggest
 
 ROOT = "Root"
 
@@ -137,6 +140,21 @@ class Hierarchy:
     ) -> Construction:
         given = self.constants.settings(declaration.settings)
         return Construction(name, {key: each.value for key, each in given.items()}, place.span)
+
+    def draw(self, notation: str = "svg", machine: str | None = None) -> str:
+        """The graph of calls, or one machine's state diagram, as "svg", "dot" or "mermaid"."""
+        if notation not in NOTATIONS:
+            raise HierarqError(f"the notations are {listing(NOTATIONS)}, and not {notation!r}")
+        machines = [name for name, node in self.nodes.items() if node.kind == "machine"]
+        if machine is not None and machine not in machines:
+            known = f"Its machines are {listing(machines)}" if machines else "It has none"
+            raise HierarqError(f"this spec has no machine `{machine}`. {known}")
+        return NOTATIONS[notation](
+            flow_diagram(self.nodes[machine]) if machine else call_diagram(self)
+        )
+
+    def _repr_svg_(self) -> str:
+        return self.draw()
 
     def __repr__(self) -> str:
         return f"<Hierarchy {self.spec.source.name}: {', '.join(self.nodes)}>"

@@ -42,6 +42,12 @@ class Learner:
     relabelled: bool  # Whether every step teaches every instance.
     retellings: int  # With how many other lists of arguments it learns each of its transitions.
 
+    @property
+    def description(self) -> str:
+        if self.settings.run:
+            return f"{self.name} ({'frozen' if self.settings.frozen else 'from a run'})"
+        return f"table ({self.chooser.name.lower()})" if self.name == "table" else self.name
+
 
 def pick_learners(spec: CheckedSpec) -> dict[str, Learner]:
     names = {}

@@ -37,6 +37,7 @@ class Bytecode:
     pupils: Records
     memory: NDArray[np.int64]
     state_cells: NDArray[np.int64]  # The cells that differ from one step to the next.
+    earlier: dict[int, int]  # For each cell that `prev` reads, the one with its last value.
     node_names: list[str]
     frame_size: int
     most_outputs: int
@@ -99,6 +100,7 @@ class _Lowering:
             _records(bytecode.PUPIL, pupils),
             np.array(emitter.memory, np.int64),
             np.array([*range(self.spec.world.state.size), *emitter.earlier.values()], np.int64),
+            emitter.earlier,
             [node.name for node in self.nodes],
             max(1, *(node.frame_size for node in self.nodes)),
             emitter.most_outputs,

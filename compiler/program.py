@@ -1,9 +1,11 @@
 """A compiled spec, and the function that runs all the compiler's phases."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from hierarq.compiler import analyses
 from hierarq.compiler.check import CheckedSpec, check
+from hierarq.compiler.checked import Node, Site
 from hierarq.compiler.hierarchy import Hierarchy, refusing_deep_nesting
 from hierarq.compiler.learners import Learner, pick_learners
 from hierarq.compiler.lower import Bytecode, lower
@@ -28,6 +30,11 @@ class Program:
     def spaces(self) -> Spaces:
         return self.spec.world.spaces
 
+    @cached_property
+    def sites(self) -> list[tuple[Node, Site]]:
+        """In the order of the bytecode's, which go on with those of `practice`."""
+        return [(node, site) for node in self.spec.nodes.values() for site in node.sites]
+
     def label_graph(self) -> None:
         """Gives each node of the hierarchy's graph that chooses the name of its learner."""
         for name, learner in self.learners.items():
@@ -40,7 +47,11 @@ class Program:
 
 def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
     with refusing_deep_nesting(hierarchy.spec):
-        spec = check(hierarchy, spaces)
+        return compile_checked(check(hierarchy, spaces))
+
+
+def compile_checked(spec: CheckedSpec) -> Program:
+    with refusing_deep_nesting(spec.hierarchy.spec):
         learners = pick_learners(spec)
         networks = Networks(spec, learners)
         bytecode = lower(spec, learners, networks)

@@ -86,23 +86,23 @@ class Flattener:
     def _site(self, statement: syntax.Do | syntax.Choose) -> Site:
         if isinstance(statement, syntax.Choose):
             alternatives = self.calls.expand(statement.alternatives, self.scope)
-            return Site(statement.span, alternatives, is_choice=True, resume=Label())
+            return Site(statement.span, alternatives, self.scope, is_choice=True, resume=Label())
         if any(statement.find(syntax.Hole)):  # Filling a hole is a choice.
             alternative = syntax.Alternative(statement.span, statement.call, (), None)
             return self._site(syntax.Choose(statement.span, (alternative,)))
         alternatives = [self.calls.written(statement.call, self.scope)]
-        return Site(statement.span, alternatives, is_choice=False, resume=Label())
+        return Site(statement.span, alternatives, self.scope, is_choice=False, resume=Label())
 
     def _choose_branch(self, choice: syntax.ChooseBranch) -> None:
         reject_repeats(branch.name for branch in choice.branches)
         labels, end = [Label() for _ in choice.branches], Label()
         alternatives = [
             Alternative(
-                Effect.BRANCH, each.name.span, label, guard=self.scope.condition(each.guard)
+                Effect.BRANCH, x.name.span, label, guard=self.scope.condition(x.guard), written=x
             )
-            for each, label in zip(choice.branches, labels, strict=True)
+            for x, label in zip(choice.branches, labels, strict=True)
         ]
-        self.steps.append(Site(choice.span, alternatives, is_choice=True, resume=end))
+        self.steps.append(Site(choice.span, alternatives, self.scope, is_choice=True, resume=end))
         for branch, label in zip(choice.branches, labels, strict=True):
             self.steps.append(label)
             self._body(branch.body)

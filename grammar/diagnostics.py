@@ -1,5 +1,6 @@
 """Places in a spec, what is wrong there, and how that is shown."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -25,6 +26,12 @@ class Span:
     @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
+
+    @property
+    def words(self) -> str:
+        """Its text on one line, without comments."""
+        code = re.sub(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""", r"\1", self.text)
+        return re.sub(r"\s*\n\s*", " ", code).strip()
 
     @property
     def line(self) -> int:
@@ -98,3 +105,7 @@ def some(names: Sequence[str], most: int = 6) -> str:
 
 def listing(names: Iterable[object]) -> str:
     return ", ".join(f"`{name}`" for name in names)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from platformdirs import user_cache_path
 
 from hierarq.grammar.diagnostics import HierarqError, Source, Span, SpecError, in_words, suggest
 from hierarq.grammar.layout import Layout, LayoutError
-from hierarq.grammar.syntax import Spec
+from hierarq.grammar.syntax import Alternative, Expression, Spec
 from hierarq.grammar.tree_builder import build
 
 TOKEN_DESCRIPTIONS = {
@@ -22,7 +23,7 @@ TOKEN_DESCRIPTIONS = {
     "_NL": "the end of the line",
     "_INDENT": "an indented line",
     "_DEDENT": "the end of the block",
-    "$END": "the end of the file",
+    "$END": "the end of the text",
 }
 OPERATORS = {
     *("AND", "OR", "NOT", "IN", "IF", "PIPE", "CARET", "AMPERSAND", "SHIFT", "PLUS", "MINUS"),
@@ -40,6 +41,7 @@ def lark_parser(strict: bool = False) -> Lark:
         cached = str(user_cache_path("hierarq", ensure_exists=True) / "parser")
     return Lark(
         grammar,
+        start=["start", "expr", "alternative", "givens"],
         parser="lalr",
         lexer="basic",  # It reserves keywords everywhere; the contextual lexer would not.
         postlex=Layout(),
@@ -56,9 +58,29 @@ def keywords() -> set[str]:
 
 def parse(text: str, name: str = "<spec>") -> Spec:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    source = Source(name, unicodedata.normalize("NFC", text).rstrip() + "\n")
+    spec: Spec = _parse(text.rstrip() + "\n", name, "start")
+    return spec
+
+
+def parse_expression(text: str, name: str = "<expression>") -> Expression:
+    expression: Expression = _parse(text.strip(), name, "expr")
+    return expression
+
+
+def parse_alternative(text: str, name: str = "<call>") -> Alternative:
+    alternative: Alternative = _parse(text.strip(), name, "alternative")
+    return alternative
+
+
+def parse_givens(text: str, name: str = "<state>") -> list[tuple[Expression, Expression]]:
+    """`a = 1, b[0] = 2`, as pairs."""
+    return list(_parse(text.strip(), name, "givens"))
+
+
+def _parse(text: str, name: str, start: str) -> Any:
+    source = Source(name, unicodedata.normalize("NFC", text))
     try:
-        return build(lark_parser().parse(source.text), source)
+        return build(lark_parser().parse(source.text, start), source)
     except LayoutError as error:
         span = Span(source, error.position, error.position + 1)
         raise SpecError(span, error.message, error.remedy) from None

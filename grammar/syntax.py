@@ -15,6 +15,20 @@ Found = TypeVar("Found", bound="Element")
 class Element:
     span: Span
 
+    @property
+    def extent(self) -> Span:
+        """Its whole lines, from the comment that leads it. `span` runs on to the next declaration."""
+        text = self.span.source.text
+        start = text.rfind("\n", 0, self.span.start) + 1
+        while start and text[(above := text.rfind("\n", 0, start - 1) + 1)] == "#":
+            start = above
+        lines = self.span.text.split("\n")
+        while len(lines) > 1 and (not lines[-1].strip() or lines[-1].startswith("#")):
+            lines.pop()
+        return Span(
+            self.span.source, start, text.index("\n", self.span.start + len("\n".join(lines)))
+        )
+
     def find(self, kind: type[Found]) -> Iterator[Found]:
         """The elements of a kind at or under this one, in source order."""
         waiting: list[object] = [self]
@@ -302,6 +316,11 @@ class Node(Element):
     learn: Learn | None = None
     body: Body = ()
     states: tuple[State, ...] = ()
+
+    @property
+    def comment(self) -> str:
+        above = self.span.source.text[self.extent.start : self.span.start]
+        return " ".join(line.lstrip("#").strip() for line in above.split("\n")).strip()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hierarq.grammar.diagnostics import Source, Span, SpecError
 Rule = Callable[..., Any]
 
 
-def build(tree: Tree[Token], source: Source) -> syntax.Spec:
+def build(tree: Tree[Token], source: Source) -> Any:
     built: dict[int, Any] = {}
     # Bottom up without recursion, since a long sum is a deep tree.
     for subtree in tree.iter_subtrees():
@@ -20,11 +20,12 @@ def build(tree: Tree[Token], source: Source) -> syntax.Spec:
         meta = subtree.meta
         span = Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)
         built[id(subtree)] = RULES[subtree.data](span, *children)
-    return syntax.Spec(source, _flatten(built[id(tree)]))
+    return built[id(tree)]
 
 
-def _flatten(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(each for item in items for each in (item if isinstance(item, tuple) else (item,)))
+def _spec(span: Span, *items: Any) -> syntax.Spec:
+    declarations = (x for item in items for x in (item if isinstance(item, tuple) else (item,)))
+    return syntax.Spec(span.source, tuple(declarations))
 
 
 def _group(_: Span, *children: Any) -> tuple[Any, ...]:
@@ -90,7 +91,8 @@ def _node(
 
 
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(("start", "observe", "actions", "train", "body", "entry"), _group),
+    "start": _spec,
+    **dict.fromkeys(("observe", "actions", "train", "body", "entry", "givens", "given"), _group),
     **dict.fromkeys(("settings", "names", "parameters", "repeats"), _group),
     **dict.fromkeys(("kind", "clause_keyword", "comparator"), _words),
     "env": lambda span, id, settings, *wraps: (syntax.Env(span, id, settings), *wraps),

@@ -8,51 +8,85 @@ if TYPE_CHECKING:
     from hierarq.compiler.hierarchy import Hierarchy
     from hierarq.compiler.induction.model import CausalModel
     from hierarq.grammar.diagnostics import HierarqError, SpecError
+    from hierarq.inspecting import compare, distill, explain, film, graph, inspect, solve, trace
     from hierarq.runtime.agent import Agent
+    from hierarq.runtime.comparing import Comparison
+    from hierarq.runtime.distilling.distillation import Distillation
     from hierarq.runtime.evaluation import Evaluation
     from hierarq.runtime.induction import Induction, NothingFound
-    from hierarq.runtime.networks.interface import Answers, Learner, Questions, Transitions
+    from hierarq.runtime.inspection.explanation import Explanation
+    from hierarq.runtime.inspection.tracing import Trace
+    from hierarq.runtime.networks.interface import (
+        Answers,
+        Assessment,
+        Learner,
+        Questions,
+        Transitions,
+    )
+    from hierarq.runtime.report.verdict import Verdict
+    from hierarq.runtime.solving.solution import Solution
 
 __all__ = [
     "Agent",
     "Answers",
+    "Assessment",
     "CausalModel",
+    "Comparison",
+    "Distillation",
     "Evaluation",
+    "Explanation",
     "Hierarchy",
     "HierarqError",
     "Induction",
     "Learner",
     "NothingFound",
     "Questions",
+    "Solution",
     "SpecError",
+    "Trace",
     "Transitions",
+    "Verdict",
     "as_env",
     "audit",
+    "compare",
+    "distill",
+    "explain",
+    "film",
+    "graph",
     "induce",
+    "inspect",
     "load",
     "parse",
+    "solve",
+    "trace",
     "train",
 ]
 
 # Imported on first use, so that `--help` and the simulators' workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("as_env", "audit", "induce", "load", "parse", "train"), "hierarq.api"),
-    **dict.fromkeys(("HierarqError", "SpecError"), "hierarq.grammar.diagnostics"),
-    **dict.fromkeys(
-        ("Answers", "Learner", "Questions", "Transitions"), "hierarq.runtime.networks.interface"
-    ),
-    **dict.fromkeys(("Induction", "NothingFound"), "hierarq.runtime.induction"),
-    "CausalModel": "hierarq.compiler.induction.model",
-    "Hierarchy": "hierarq.compiler.hierarchy",
-    "Agent": "hierarq.runtime.agent",
-    "Evaluation": "hierarq.runtime.evaluation",
+    ".api": "as_env audit induce load parse train",
+    ".compiler.hierarchy": "Hierarchy",
+    ".compiler.induction.model": "CausalModel",
+    ".grammar.diagnostics": "HierarqError SpecError",
+    ".inspecting": "compare distill explain film graph inspect solve trace",
+    ".runtime.agent": "Agent",
+    ".runtime.comparing": "Comparison",
+    ".runtime.distilling.distillation": "Distillation",
+    ".runtime.evaluation": "Evaluation",
+    ".runtime.induction": "Induction NothingFound",
+    ".runtime.inspection.explanation": "Explanation",
+    ".runtime.inspection.tracing": "Trace",
+    ".runtime.networks.interface": "Answers Assessment Learner Questions Transitions",
+    ".runtime.report.verdict": "Verdict",
+    ".runtime.solving.solution": "Solution",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hierarq' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(home, __name__), name)
+    raise AttributeError(f"module 'hierarq' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:

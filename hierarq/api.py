@@ -10,9 +10,9 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from hierarq.compiler.hierarchy import Hierarchy
-from hierarq.display import exploring_progress, training_progress
 from hierarq.grammar import parser
 from hierarq.grammar.diagnostics import HierarqError, listing
+from hierarq.progress import exploring_progress, training_progress
 from hierarq.runtime.environments.describing import compile_for
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
 
@@ -75,7 +75,7 @@ def train(
             learned = training.train(program, make, transfer.start_borrowers, observer, stop, save)
         if save:
             save(learned)
-    return Agent(program, learned, env, own_env=env is not None)
+    return Agent(program, learned, env, env is not None, Path(out) if out else None)
 
 
 def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv:
@@ -111,7 +111,7 @@ def induce(
     (parent, child) pairs that correct the model. It raises `NothingFound` if there is no hierarchy.
     """
     from hierarq.compiler.induction.writing import METHODS
-    from hierarq.runtime import induction, spec_files
+    from hierarq.runtime import files, induction, spec_files
     from hierarq.runtime.exploration.gathering import Request
 
     for name, value, known in (("method", method, METHODS), ("explore", explore, EXPLORATIONS)):
@@ -122,7 +122,7 @@ def induce(
     else:
         source = spec_files.read("" if spec is None else spec)
     if out:
-        spec_files.check_free(Path(out), overwrite)
+        files.check_free(Path(out), overwrite)
     with exploring_progress(progress, steps, stop) as observer:
         saved = Path(save_data) if save_data else None
         request = Request(
@@ -130,7 +130,7 @@ def induce(
         )
         induced = induction.induce(source, env, method, request)
     if out:
-        spec_files.write(Path(out), induced.text, overwrite)
+        files.write(Path(out), induced.text, overwrite)
     return induced
 
 

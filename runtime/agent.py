@@ -10,7 +10,7 @@ from typing import Any
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.program import Program
 from hierarq.grammar.diagnostics import HierarqError
-from hierarq.runtime import evaluation
+from hierarq.runtime import MAX_STEPS, evaluation
 from hierarq.runtime.environments.connecting import wiring_of
 from hierarq.runtime.environments.exchange import Exchange
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
@@ -19,6 +19,7 @@ from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import Status
 from hierarq.runtime.metrics import Metrics
 from hierarq.runtime.runs import folder
+from hierarq.runtime.runs.layout import reporting_damage
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 
@@ -27,8 +28,14 @@ class Agent:
     """What `hierarq.train` returns, and what `Agent.load` opens."""
 
     def __init__(
-        self, program: Program, learned: Learned, env: EnvFactory | None, own_env: bool
+        self,
+        program: Program,
+        learned: Learned,
+        env: EnvFactory | None,
+        own_env: bool,
+        run: Path | None = None,
     ) -> None:
+        self.run = run  # The folder that it is saved in.
         self.program = program
         self.learned = learned
         self._env, self._own_env = env, own_env
@@ -40,12 +47,15 @@ class Agent:
     def load(cls, run: str | PathLike[str], *, env: EnvFactory | None = None) -> Agent:
         """Opens a run folder. `env` makes the environment for `evaluate`, if the spec does not."""
         stored = folder.read_stored(Path(run))
-        return cls(stored.program, folder.read_learned(Path(run), stored), env, stored.own_env)
+        learned = folder.read_learned(Path(run), stored)
+        with reporting_damage(Path(run)):
+            return cls(stored.program, learned, env, stored.own_env, Path(run))
 
     def save(self, run: str | PathLike[str]) -> None:
         """Writes a run folder, which must be new or empty."""
         with folder.writing(Path(run), self.program, self._own_env) as save:
             save(self.learned)
+        self.run = Path(run)
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -88,24 +98,28 @@ class Agent:
                 status[0] = Status.IDLE
         return self._exchange.action() if status[0] == Status.ACTING else None
 
+    def factory(self, given: EnvFactory | None = None) -> EnvFactory | None:
+        """What makes its environment, unless the spec does."""
+        if self._own_env and not (given or self._env):
+            raise HierarqError(
+                "this agent was trained on an environment from Python; pass it again as `env=`"
+            )
+        return given or self._env
+
     def evaluate(
         self,
         episodes: int = 100,
         *,
         seed: int = 0,
         polling: bool = False,
-        max_steps: int = evaluation.MAX_STEPS,
+        max_steps: int = MAX_STEPS,
         env: EnvFactory | None = None,
         observer: Callable[[int, int], None] | None = None,
     ) -> Evaluation:
         """Scores fresh episodes on the objective. `observer` gets the episodes and steps done."""
         if min(episodes, max_steps) < 1 or seed < 0:
             raise HierarqError("`episodes` and `max_steps` must be 1 or more, and `seed` 0 or more")
-        if self._own_env and not (env or self._env):
-            raise HierarqError(
-                "this agent was trained on an environment from Python; pass it again as `env=`"
-            )
-        make = recipe_for(self.hierarchy, env or self._env)
+        make = recipe_for(self.hierarchy, self.factory(env))
         return evaluation.evaluate(
             self.program, self.learned, make, episodes, seed, polling, max_steps, observer
         )

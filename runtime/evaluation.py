@@ -16,7 +16,7 @@ from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 
 LANES = 8
-MAX_STEPS = 30_000
+
 TYPICAL_EPISODE = 200  # steps; only to judge whether workers are worth starting
 
 
@@ -49,8 +49,8 @@ def evaluate(
     machine = Machine(program, machine_seeds, learned.networks, learned.tables, polling=polling)
     m = machine.state
     # Each lane plays a fixed number, since taking the first to finish would favour short ones.
-    remaining = [len(range(lane, episodes, lanes)) for lane in range(lanes)]
-    played: list[Episode] = []
+    remaining = [list(range(lane, episodes, lanes))[::-1] for lane in range(lanes)]
+    by_number: dict[int, Episode] = {}
     cut_off = steps = 0
     env_seeds = seeds_for(Purpose.EVALUATION_ENVIRONMENTS, seed, lanes)
     simulators = connect(program, make, m, env_seeds, episodes * TYPICAL_EPISODE)
@@ -63,13 +63,13 @@ def evaluate(
                 cut_off += int((~m.inputs[late][:, [TERMINATED, TRUNCATED]].any(axis=1)).sum())
                 m.inputs[late, TRUNCATED] = True
             for episode in machine.advance():
-                played.append(episode)
-                remaining[episode.lane] -= 1
+                by_number[remaining[episode.lane].pop()] = episode
                 if not remaining[episode.lane]:
                     machine.status[episode.lane] = Status.IDLE
             steps += statuses.count(int(Status.ACTING))
             if observer:
-                observer(len(played), steps)
+                observer(len(by_number), steps)
+    played = [by_number[number] for number in range(episodes)]
     returns = [episode.reward for episode in played]
     return Evaluation(
         mean_return=fmean(returns),

@@ -13,6 +13,8 @@ class Purpose(IntEnum):
     EVALUATION_MACHINE = 4
     HINDSIGHT = 5
     INDUCTION = 6
+    DISTILLATION_ENVIRONMENTS = 7
+    DISTILLATION_MACHINE = 8
 
 
 def seeds_for(purpose: Purpose, seed: int, count: int) -> list[int]:

@@ -17,7 +17,7 @@ machine Root:
 
 
 def test_the_grammar_has_no_conflicts():
-    assert parser.lark_parser(strict=True).parse("const a = 1\n")
+    assert parser.lark_parser(strict=True).parse("const a = 1\n", "start")
 
 
 @pytest.mark.parametrize(

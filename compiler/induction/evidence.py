@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.model import CausalModel
-from hierarq.compiler.induction.outline import counted
 from hierarq.compiler.induction.rules import Rule, totals
-from hierarq.grammar.diagnostics import in_words
+from hierarq.grammar.diagnostics import counted, in_words
 
 MAX_NAMED = 6
 

@@ -14,9 +14,9 @@ from hierarq.compiler.induction.grounds import GroundWriter
 from hierarq.compiler.induction.levels import find_levels
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.offers import offers_at, seen_at
-from hierarq.compiler.induction.outline import Draft, Outline, counted, guarded
+from hierarq.compiler.induction.outline import Draft, Outline, guarded
 from hierarq.compiler.induction.rules import COVERED, cover_every_start
-from hierarq.grammar.diagnostics import in_words
+from hierarq.grammar.diagnostics import counted, in_words
 
 
 @dataclass(frozen=True)

@@ -123,9 +123,5 @@ def guarded(call: str, tests: Iterable[str]) -> str:
     return f"{call} if {guard}" if guard else call
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

@@ -1,7 +1,6 @@
 """The spec that induction starts from: the user's without its nodes, or one made from spaces."""
 
 import json
-import re
 from dataclasses import replace
 from math import prod
 
@@ -12,7 +11,7 @@ from hierarq.compiler.induction.naming import snake
 from hierarq.compiler.induction.outline import INDENT, Outline
 from hierarq.compiler.spaces import Leaf, Spaces, path_text
 from hierarq.compiler.types import Sort
-from hierarq.grammar import parser, syntax
+from hierarq.grammar import editing, parser, syntax
 from hierarq.grammar.diagnostics import HierarqError
 
 MAX_NUMBERS = 512  # that induction reasons about
@@ -26,17 +25,9 @@ def for_id(name: str) -> syntax.Spec:
 
 def without_nodes(spec: syntax.Spec) -> syntax.Spec:
     """Its text loses the nodes and practices too, with the comments that lead them."""
-    text, kinds = spec.source.text, syntax.Node | syntax.Practice
-    dropped = [each.span for each in spec.declarations if isinstance(each, kinds)]
-    for span in reversed(dropped):
-        first = text.rfind("\n", 0, span.start) + 1
-        # A node's span runs on over the comments that lead the next declaration.
-        own = re.sub(r"(\n(#[^\n]*|[ \t]*))*$", "", span.text)
-        leading = re.search(r"(?m)(^#[^\n]*\n)*\Z", text[:first])
-        last = text.index("\n", span.start + len(own)) + 1
-        text = text[: leading.start() if leading else first] + text[last:]
-    text = re.sub(r"(?m)^train *:[^\n]*\n(?!(\s*#[^\n]*\n)*\n*[ \t]+[^\s#])", "", text)
-    return parser.parse(re.sub(r"\n{3,}", "\n\n", text), spec.source.name) if dropped else spec
+    dropped = [x for x in spec.declarations if isinstance(x, syntax.Node | syntax.Practice)]
+    text = editing.edited(spec.source.text, [editing.removal(each) for each in dropped])
+    return parser.parse(editing.tidied(text), spec.source.name) if dropped else spec
 
 
 def with_stand_in(spec: syntax.Spec, *more: syntax.Element) -> syntax.Spec:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hierarq.compiler.induction import himat
+from hierarq.compiler.induction import himat, record
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.factors import UNNAMED
 from hierarq.compiler.induction.hexq import HexqWriter
@@ -57,8 +57,9 @@ def write_spec(
     if model.moves.are_discrete and not spec.all(syntax.Action):
         actions = [f"actions: {UNNAMED}[{len(model.moves)}]"]
     heading = [title, *(f"Not settled: {each}." for each in doubts)]
-    parts = [spec.source.text.strip(), *actions, "\n".join(map(comment, heading)), outline.text()]
-    return Written("\n\n".join(filter(None, parts)), doubts)
+    parts = [record.without(spec.source.text), *actions, "\n".join(map(comment, heading))]
+    parts += [outline.text(), record.write(model)]
+    return Written("\n\n".join(filter(None, map(str.strip, parts))) + "\n", doubts)
 
 
 def _write_for_tables(

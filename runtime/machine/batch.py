@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hierarq.compiler.bytecode import RANDOM_CELL, Op
+from hierarq.compiler.bytecode import NONE, RANDOM_CELL, Op
 from hierarq.compiler.checked import Node
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.program import Program
@@ -16,7 +16,7 @@ from hierarq.runtime.environments.exchange import frames_in
 from hierarq.runtime.hindsight.review import Review
 from hierarq.runtime.learning.store import Tables, load_tables, with_room
 from hierarq.runtime.machine.allocation import allocate
-from hierarq.runtime.machine.state import FIRST_INPUT, NOW, Fault, Status
+from hierarq.runtime.machine.state import FIRST_INPUT, NOW, Fault, Pauses, Status
 from hierarq.runtime.machine.step import NEEDS_ROOM, SOME_ASK, SOME_OVER, advance, sense
 from hierarq.runtime.networks.film import Film, film_for
 from hierarq.runtime.networks.interface import Learner, Questions
@@ -48,6 +48,7 @@ class Machine:
         *,
         learning: bool = False,
         polling: bool = False,
+        pauses: Pauses = Pauses.NEVER,
         film: Film | None = None,
     ) -> None:
         self.program = program
@@ -63,6 +64,7 @@ class Machine:
         self._results = self.state.lanes[["steps", "episode_return", "ended_by_root"]]
         self._run = self.state.run[0]
         self._run["learning"], self._run["polling"] = learning, polling
+        self._run["pauses"] = pauses
         self.start_at(program.spec.nodes[ROOT])
 
     def seed(self, seeds: Sequence[int]) -> None:
@@ -72,9 +74,16 @@ class Machine:
         """New episodes start at this node."""
         self._run["root"] = self.program.bytecode.node_names.index(root.name)
 
-    def advance(self) -> list[Episode]:
+    def resume(self, lanes: int | slice, forced: int | np.ndarray = NONE) -> None:
+        """Takes paused lanes on to their next action or pause. `forced` must be available."""
+        fields = self.state.lanes
+        self.status[lanes], fields["resumed"][lanes] = Status.RUNNING, True
+        fields["forced"][lanes] = forced
+        self.advance(environments_answered=False)
+
+    def advance(self, environments_answered: bool = True) -> list[Episode]:
         """Runs every lane to its next action. Gives the episodes that ended instead."""
-        report = seen = self.run_on(True)
+        report = seen = self.run_on(environments_answered)
         while report & SOME_ASK:
             self.answer()
             report = self.run_on(False)
@@ -141,7 +150,7 @@ class Machine:
         assert answers.controls is not None
         m.controls[rows, : plan.controls] = answers.controls
         if plan.steers:
-            m.actions.view(np.float64)[lanes] = self._within_bounds(answers.controls)
+            m.actions.view(np.float64)[lanes] = self.within_bounds(answers.controls)
         else:
             cells = (lanes[:, None], NOW, self._hole_cells[: plan.controls])
             m.memory.view(np.float64)[cells] = np.clip(answers.controls, -1, 1)
@@ -174,7 +183,7 @@ class Machine:
                     network.observe(self._review.revised(number, told) if self._review else told)
         return report
 
-    def _within_bounds(self, controls: np.ndarray) -> np.ndarray:
+    def within_bounds(self, controls: np.ndarray) -> np.ndarray:
         start, width, low, high = self._action_range
         actions: np.ndarray = np.clip(start + (controls + 1) / 2 * width, low, high)
         return actions if self.program.spaces.action_dtype.startswith("float") else actions.round()

@@ -29,6 +29,8 @@ def choose(m: State, lane: int) -> int:
         stack.refuse(m, lane)
         return NONE
     frame.choices += 1
+    if m.run[0].pauses and m.lanes[lane].forced != NONE:
+        return int(m.lanes[lane].forced)
     if chooser == Chooser.UNIFORM:
         return exploration.pick_uniformly(m, lane)
 

@@ -31,9 +31,30 @@ class Status(IntEnum):
     ACTING = auto()  # waits for a step
     ASKING = auto()  # waits for a network
     IDLE = auto()  # left alone
+    PAUSED = auto()  # waits to be resumed
     STARTING = auto()
     STEPPED = auto()
     RUNNING = auto()
+
+
+class Pauses(IntEnum):
+    """Where lanes stop, so that Python can look at them or choose for them."""
+
+    NEVER = 0
+    AT_CHOICES = 1
+    EVERYWHERE = 2  # At every site, and before ended frames are taken off the stack.
+
+
+class Hindrance(IntEnum):
+    """Why an alternative is not available."""
+
+    NONE = 0
+    GUARD = auto()
+    DOMAIN = auto()
+    ON_STACK = auto()
+    REFUSED = auto()  # by its `fail` or its `when`
+    UNTIL = auto()
+    NOTHING_BELOW = auto()
 
 
 class Part(IntEnum):
@@ -49,14 +70,16 @@ class Fault(Exception):
 
 
 RUN = records(
-    "learning polling root no_action stamps outputs key_length refreshed"
+    "learning polling pauses root no_action stamps outputs key_length refreshed"
     " rows keys_used entries_used links_used keys_margin entries_margin rows_margin"
     " first_emitted emitted fault_pc fault_value"
 )
 
-# Frames from `cut` to `top` have ended. After a `final` step no value is left for anyone.
+# Frames from `cut` to `top` have ended. After a `final` step no value is left for anyone. A
+# lane that is `resumed` passes its pause, and takes the alternative `forced` unless that is NONE.
 LANE = records(
-    "status top cut final stamp fuel spin_pc spin_depth pending question steps ended_by_root",
+    "status top cut final stamp fuel spin_pc spin_depth pending question steps ended_by_root"
+    " resumed forced",
     "objective episode_return",
 )
 
@@ -69,7 +92,7 @@ FRAME = records(
 
 # A survey's own stack, and what it found out about each alternative.
 PROBE = records("site level cursor found valued entry")
-OFFER = records("available", "child")
+OFFER = records("available hindrance", "child")
 
 TALLY = records("calls succeeded failed timed_out interrupted steps")
 

@@ -1,6 +1,6 @@
 """One step of the whole machine, for every lane: from the environment's answer to an action."""
 
-from hierarq.compiler.bytecode import NONE, Outcome
+from hierarq.compiler.bytecode import NONE, Chooser, Outcome
 from hierarq.runtime.learning import events, machines
 from hierarq.runtime.learning.relabel import teach_pupils
 from hierarq.runtime.learning.tables import has_room
@@ -8,17 +8,19 @@ from hierarq.runtime.machine import choices, stack
 from hierarq.runtime.machine.evaluate import compute
 from hierarq.runtime.machine.jit import entry_point, kernel
 from hierarq.runtime.machine.references import by_reference
-from hierarq.runtime.machine.state import NOW, Part, State, Status
+from hierarq.runtime.machine.state import NOW, Part, Pauses, State, Status
 
 # What `advance` reports, as bits.
 SOME_ASK = 1
 SOME_OVER = 2
 NEEDS_ROOM = 4
 
+PAUSE_FUEL = 50  # Pausing is slow, so a loop that never acts is stopped sooner.
+
 
 @entry_point
 def advance(state: State, environments_answered: bool) -> int:
-    """Runs each lane until it acts, asks a network, or its episode is over.
+    """Runs each lane until it acts, asks a network, pauses, or its episode is over.
 
     Call it again, with the questions answered and the tables grown, until it needs neither.
     """
@@ -69,14 +71,29 @@ def _move(m: State, lane: int) -> None:
     elif status == Status.ASKING:
         number = choices.answer(m, lane)
     elif this.cut <= this.top:
-        _unwind(m, lane)
-    elif stack.run_to_site(m, lane):
+        if not _pauses(m, lane, False):
+            _unwind(m, lane)
+    elif stack.run_to_site(m, lane) and not _pauses(m, lane, True):
         machines.move_on(m, lane, this.top, Part.COMPLETION.value)
         number = choices.choose(m, lane)
     if number != NONE and stack.take(m, lane, number):
         this.status = Status.ACTING
         if learning:
             events.acting(m, lane)
+
+
+@kernel
+def _pauses(m: State, lane: int, is_at_site: bool) -> bool:
+    this, pauses = m.lanes[lane], m.run[0].pauses
+    if pauses == Pauses.NEVER or this.resumed:
+        this.resumed = False
+        return False
+    if pauses == Pauses.EVERYWHERE or (
+        is_at_site and m.sites[m.frames[lane, this.top].site].chooser != Chooser.WRITTEN
+    ):
+        this.status = Status.PAUSED
+        this.fuel -= PAUSE_FUEL
+    return bool(this.status == Status.PAUSED)
 
 
 @kernel

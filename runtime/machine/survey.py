@@ -9,7 +9,7 @@ from hierarq.runtime.learning.tables import UNSEEN, row_of
 from hierarq.runtime.machine.evaluate import compute
 from hierarq.runtime.machine.jit import kernel
 from hierarq.runtime.machine.stack import prepare, same_call, spare_level, too_deep
-from hierarq.runtime.machine.state import State
+from hierarq.runtime.machine.state import Hindrance, Record, State
 
 
 @kernel
@@ -25,26 +25,39 @@ def survey(m: State, lane: int, level: int, site: int, moment: int, create: bool
                 return bool(probe.found)
             child = value(m, k, best(m, k))[0] if probe.found and probe.valued else 0.0
             k -= 1
-            _settle(m, k, probe.found != 0, child)
+            _settle(m, k, 0 if probe.found else Hindrance.NOTHING_BELOW.value, child)
             continue
 
         alternative = m.alternatives[here.first_alternative + probe.cursor]
         inner = spare_level(m) + 2 + k
-        available = prepare(m, lane, probe.level, alternative, inner, moment)
-        if available and alternative.effect == Effect.CALL:
+        hindrance = _hindrance(m, lane, k, alternative, inner, moment)
+        if not hindrance and alternative.effect == Effect.CALL:
             node = m.nodes[alternative.target]
-            if node.recursive and not alternative.open:
-                available = not _on_stack(m, lane, k, alternative.target, inner)
-            if available:
-                available = compute(m, alternative.start, lane, inner, moment) == Outcome.RUNNING
-            if available and node.kind == Kind.TASK and not alternative.open:
+            if node.kind == Kind.TASK and not alternative.open:
                 if k + 1 == len(m.probes):
                     too_deep(m, lane, probe.level, alternative, moment)
                 k += 1
                 valued = probe.valued != 0 and alternative.decomposed != 0
                 _open(m, lane, k, inner, node.site, moment, valued, False)
                 continue
-        _settle(m, k, available, 0.0)
+        _settle(m, k, hindrance, 0.0)
+
+
+@kernel
+def _hindrance(m: State, lane: int, k: int, alternative: Record, inner: int, moment: int) -> int:
+    """Leaves the call's arguments at level `inner`."""
+    if not prepare(m, lane, m.probes[k].level, alternative, inner, moment):
+        # A false guard halts before any argument is output.
+        return Hindrance.DOMAIN.value if m.run[0].outputs else Hindrance.GUARD.value
+    if alternative.effect != Effect.CALL:
+        return Hindrance.NONE.value
+    may_repeat = m.nodes[alternative.target].recursive and not alternative.open
+    if may_repeat and _on_stack(m, lane, k, alternative.target, inner):
+        return Hindrance.ON_STACK.value
+    verdict = compute(m, alternative.start, lane, inner, moment)
+    if verdict == Outcome.RUNNING:
+        return Hindrance.NONE.value
+    return Hindrance.REFUSED.value if verdict == Outcome.FAILED else Hindrance.UNTIL.value
 
 
 @kernel
@@ -95,11 +108,11 @@ def _open(
 
 
 @kernel
-def _settle(m: State, k: int, available: bool, child: float) -> None:
+def _settle(m: State, k: int, hindrance: int, child: float) -> None:
     probe = m.probes[k]
     offer = m.offers[k, probe.cursor]
-    offer.available, offer.child = available, child
-    probe.found |= available
+    offer.available, offer.hindrance, offer.child = not hindrance, hindrance, child
+    probe.found |= offer.available
     probe.cursor += 1
 
 

@@ -11,7 +11,7 @@ from hierarq.compiler.settings import DQNSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
-from hierarq.runtime.networks.module import Follower, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import Follower, Opinion, layers, masked, rescale, seeded
 from hierarq.runtime.networks.off_policy import SOFT_TAU, OffPolicyLearner
 from hierarq.runtime.networks.repeats import Repeats
 
@@ -78,6 +78,10 @@ class DQN(OffPolicyLearner):
         greedy = values.argmax(axis=1)
         chosen = self.repeats.perturb(questions, greedy) if explore else greedy
         return Answers(chosen, chosen == greedy, values.max(axis=1) * self.unit)
+
+    def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion:
+        values = self.policy(inputs)[np.arange(len(questions.heads)), questions.heads] * self.unit
+        return Opinion(masked(values, questions.available).amax(dim=1), values)
 
     def observe(self, transitions: Transitions) -> None:
         super().observe(transitions)

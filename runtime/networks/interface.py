@@ -35,6 +35,15 @@ class Answers:
 
 
 @dataclass(frozen=True)
+class Assessment:
+    """What lies behind a batch of greedy answers. A learner gives the parts that it has."""
+
+    state_values: np.ndarray | None = None  # [row]
+    values: np.ndarray | None = None  # [row, alternative]
+    chances: np.ndarray | None = None  # [row, alternative], while it explores
+
+
+@dataclass(frozen=True)
 class Transitions:
     """A batch of semi-Markov transitions, each of which may teach several heads.
 
@@ -104,6 +113,14 @@ class Learner(ABC):
     def start_from(self, weights: Weights, heads: slice) -> None:  # noqa: ARG002
         """Takes over what a learner in another run had learned with some of its heads."""
         self.load(weights)
+
+    def assess(self, questions: Questions) -> Assessment:  # noqa: ARG002
+        """For `explain` and the report."""
+        return Assessment()
+
+    def saliency(self, questions: Questions) -> np.ndarray | None:  # noqa: ARG002
+        """How much each pixel counts, as [row, height, width]."""
+        return None
 
     def statistics(self) -> dict[str, float]:
         """Figures for the metrics, over the time since it was last asked."""

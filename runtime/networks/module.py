@@ -1,11 +1,13 @@
 """What the built-in network learners have in common."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,11 +18,19 @@ from hierarq.compiler.settings import NetworkSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import Background
 from hierarq.runtime.networks.encoder import Encoder
-from hierarq.runtime.networks.interface import Learner, Run, Weights
+from hierarq.runtime.networks.interface import Assessment, Learner, Questions, Run, Weights
 from hierarq.runtime.networks.making import Diverged
 
 UNAVAILABLE = -1e9
 FRAMES_TO_ADAPT = 16
+
+
+class Opinion(NamedTuple):
+    """An `Assessment` that gradients can flow through."""
+
+    state_values: Tensor
+    values: Tensor | None = None
+    chances: Tensor | None = None
 
 
 class NetworkLearner(Learner):
@@ -47,6 +57,23 @@ class NetworkLearner(Learner):
         means = {name: fmean(values) for name, values in self.notes.items()}
         self.notes.clear()
         return means
+
+    @abstractmethod
+    def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion: ...
+
+    @torch.inference_mode()
+    def assess(self, questions: Questions) -> Assessment:
+        opinion = self.opinion(self.inputs(questions.features, questions.pixels), questions)
+        return Assessment(*(None if each is None else each.numpy() for each in opinion))
+
+    def saliency(self, questions: Questions) -> np.ndarray | None:
+        """The gradient of the state's value, times each pixel's difference from the background."""
+        if not self.background:
+            return None
+        numbers, pixels = self.inputs(questions.features, questions.pixels)
+        opinion = self.opinion([numbers, pixels.requires_grad_()], questions)
+        [gradient] = torch.autograd.grad(opinion.state_values.sum(), pixels)
+        return (gradient * pixels).abs().sum(dim=1).detach().numpy()
 
     def saved_array(self, name: str, array: np.ndarray) -> np.ndarray:
         self.model.register_buffer(name, torch.from_numpy(array))

@@ -12,7 +12,7 @@ from hierarq.compiler.settings import PPOSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
-from hierarq.runtime.networks.module import NetworkLearner, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import NetworkLearner, Opinion, layers, masked, rescale, seeded
 
 FEWEST_CHOICES = 64
 IMAGES_AT_ONCE = 256
@@ -76,6 +76,12 @@ class PPO(NetworkLearner):
             controls = means + self.log_std.exp().numpy() * noise
         values = 0.0 if self.plan.only_acts else self._values(seen)
         return Answers(alternatives, values=values, controls=controls)
+
+    def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion:
+        seen, chances = self.body(*inputs), None
+        if self.logits:
+            chances = masked(self.actor(seen)[:, : self.logits], questions.available).softmax(dim=1)
+        return Opinion(self.critic(seen)[:, 0] * self.return_scale.item(), chances=chances)
 
     def observe(self, transitions: Transitions) -> None:
         self.rollout.append(transitions)

@@ -15,7 +15,7 @@ from hierarq.compiler.settings import SACSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
-from hierarq.runtime.networks.module import Follower, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import Follower, Opinion, layers, masked, rescale, seeded
 from hierarq.runtime.networks.noise import Drift
 from hierarq.runtime.networks.off_policy import SOFT_TAU, OffPolicyLearner
 from hierarq.runtime.networks.replay import Batch
@@ -137,6 +137,14 @@ class SAC(OffPolicyLearner):
             values = offered.amax(dim=1).numpy() * self.unit
         # Returns must not run on over wide exploration, whose costs would stay in the replay.
         return Answers(alternatives, self.least_spread == 0, values, controls)
+
+    def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion:
+        seen = self.critics.body(*inputs)
+        policy = self.policy(seen)
+        values = self.critics(seen, policy.means.tanh()).mean(dim=0) * self.unit
+        chances = masked(policy.logits, questions.available).softmax(dim=1)
+        best = masked(values, questions.available).amax(dim=1)
+        return Opinion(best, values, chances if self.plan.alternatives > 1 else None)
 
     def observe(self, transitions: Transitions) -> None:
         super().observe(transitions)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from hierarq.compiler.hierarchy import Hierarchy
@@ -23,11 +22,18 @@ from hierarq.grammar.parser import parse_file
 from hierarq.runtime.metrics import Metrics, NodeStatistics, Progress
 from hierarq.runtime.networks.making import Diverged, make_learners
 from hierarq.runtime.runs.events import append_events
+from hierarq.runtime.runs.layout import (
+    FORMAT,
+    LEARNED,
+    METRICS,
+    RUN,
+    SPEC,
+    read_json,
+    reporting_damage,
+)
 from hierarq.runtime.runs.migration import from_format_1
 from hierarq.runtime.training import Learned, lanes_for
 
-FORMAT = 2
-SPEC, RUN, METRICS, LEARNED = "spec.hq", "run.json", "metrics.json", "learned.safetensors"
 LIBRARIES = (
     "hierarq",
     "gymnasium",
@@ -80,7 +86,7 @@ def _claim(folder: Path) -> Iterator[None]:
 class _Writer:
     def __init__(self, folder: Path, program: Program, own_env: bool) -> None:
         self.folder, self.spec = folder, program.hierarchy.spec.source.text
-        self.description = _description(program, own_env)
+        self.description = description_of(program, own_env)
         self.steps: int | None = None  # Those of the last checkpoint.
 
     def write(self, learned: Learned) -> None:
@@ -108,7 +114,7 @@ class _Writer:
             draft.unlink(missing_ok=True)
 
 
-def _description(program: Program, own_env: bool) -> dict[str, Any]:
+def description_of(program: Program, own_env: bool) -> dict[str, Any]:
     hierarchy = program.hierarchy
     # Defaults are written out, so that the run does not depend on a later version's.
     settings = hierarchy.overrides | asdict(hierarchy.settings)
@@ -139,12 +145,8 @@ class Stored:
 
 
 def read_stored(folder: Path) -> Stored:
-    if not (folder / RUN).is_file():
-        raise HierarqError(f"{folder} is not a run: it has no {RUN}. `hierarq train` makes one")
-    with _reporting_damage(folder):
-        run = json.loads((folder / RUN).read_bytes())
-        if run["format"] not in (1, FORMAT):
-            raise HierarqError(f"{folder} has format {run['format']}; it needs a newer hierarq")
+    run = read_json(folder, RUN)
+    with reporting_damage(folder):
         hierarchy = Hierarchy(parse_file(folder / SPEC))
         if _digest(hierarchy) != run["spec_sha256"]:
             raise HierarqError(f"{folder / SPEC} has been edited since training; restore it")
@@ -161,23 +163,17 @@ def read_stored(folder: Path) -> Stored:
 
 def read_learned(folder: Path, stored: Stored) -> Learned:
     networks = make_learners(stored.program, lanes=1, seed=0)
-    with _reporting_damage(folder):
+    with reporting_damage(folder):
         for network in networks:
             network.load(stored.arrays[f"network {network.plan.name}"])
-        written = json.loads((folder / METRICS).read_bytes())
+        written = read_json(folder, METRICS)
         metrics = Metrics(
             [Progress(**point) for point in written["curve"]],
             {name: NodeStatistics(**counts) for name, counts in written["nodes"].items()},
         )
+        if not metrics.curve:
+            raise ValueError(f"{METRICS} has no curve")
     return Learned(stored.arrays["table"], networks, metrics)
-
-
-@contextmanager
-def _reporting_damage(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
-        raise HierarqError(f"the run in {folder} is damaged: {error!r}") from error
 
 
 def _digest(hierarchy: Hierarchy) -> str:

@@ -1,0 +1,1 @@
+"""Draws a hierarchy and its machines, as SVG, DOT or Mermaid."""

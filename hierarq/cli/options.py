@@ -1,0 +1,73 @@
+"""The arguments and options that commands share."""
+
+import signal
+from itertools import count
+from pathlib import Path
+from threading import Event
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hierarq.grammar.diagnostics import HierarqError
+
+Spec = Annotated[Path, Argument(metavar="SPEC", help="A .hq file.")]
+Flat = Annotated[bool, Option("--flat", help="The same problem with no hierarchy.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a setting: NAME, Node.NAME or env.NAME."),
+]
+ExploringSteps = Annotated[
+    int | None,
+    Option(help="Steps to explore for. By default, until it stops finding things."),
+]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Data = Annotated[
+    list[str] | None,
+    Option(metavar="DATASET", help="Learn from a Minari dataset first: a folder or a local id."),
+]
+Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
+SpecOrRun = Annotated[Path, Argument(metavar="SPEC", help="A .hq file, or a run's folder.")]
+EpisodeSeed = Annotated[int, Option(min=0, help="Picks the episodes; none is a training one.")]
+Episode = Annotated[int, Option(min=0, help="Which of `eval`'s episodes, from 0.")]
+MaxSteps = Annotated[int, Option(min=1, help="Cut off an episode at this length.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+
+
+def read_spec(spec: Path) -> Any:
+    from hierarq.compiler.hierarchy import Hierarchy
+    from hierarq.grammar.parser import parse_file
+
+    return Hierarchy(parse_file(spec))
+
+
+def settings_of(overrides: list[str] | None) -> dict[str, Any]:
+    from hierarq.compiler.constants import parse_value
+
+    settings = {}
+    for override in overrides or ():
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise HierarqError(f"--set takes KEY=VALUE, not {override!r}")
+        settings[key.strip()] = parse_value(value)
+    return settings
+
+
+def unused(path: Path) -> Path:
+    stem, suffix = (path.stem, path.suffix) if path.suffix == ".hq" else (path.name, "")
+    numbered = (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
+    return next(each for each in numbered if not each.exists()) if path.exists() else path
+
+
+def stop_on_signal() -> Event:
+    """The first Ctrl-C or SIGTERM ends the work in good order, and a second ends it at once."""
+    stop = Event()
+
+    def handle(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop

@@ -1,0 +1,134 @@
+"""`hierarq check`, `train` and `eval`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from hierarq.cli.options import (
+    AsJson,
+    Data,
+    EpisodeSeed,
+    ExploringSteps,
+    Flat,
+    Force,
+    MaxSteps,
+    Overrides,
+    Run,
+    Seed,
+    Spec,
+    read_spec,
+    settings_of,
+    stop_on_signal,
+    unused,
+)
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime import MAX_STEPS
+
+
+def check(
+    spec: Spec,
+    flat: Flat = False,
+    overrides: Overrides = None,
+    audit: Annotated[
+        bool, Option("--audit", help="Also explore, and find what a `sees` wrongly leaves out.")
+    ] = False,
+    steps: ExploringSteps = None,
+    seed: Seed = 0,
+    data: Data = None,
+) -> None:
+    """Check a spec, and show what each node would learn from."""
+    from hierarq import api
+    from hierarq.cli import display
+    from hierarq.progress import show_warnings
+    from hierarq.runtime.environments.describing import compile_for
+    from hierarq.runtime.environments.making import recipe_for
+
+    if not audit and (steps is not None or seed or data):
+        raise HierarqError("--steps, --seed and --data are for --audit")
+    hierarchy = read_spec(spec)
+    hierarchy = (hierarchy.flat() if flat else hierarchy).with_settings(settings_of(overrides))
+    program = compile_for(hierarchy, recipe_for(hierarchy))
+    show_warnings(program)
+    display.show_program(program)
+    if audit:
+        audited = api.audit(hierarchy, steps, seed, data=data or ())
+        display.show_doubts(audited)
+        if audited.unsafe:
+            sys.exit("\n".join(map(str, audited.unsafe)))
+        print(f"\nIn {len(audited.model.experience):,} steps, no `sees` was found to be unsafe.")
+    print(f"\n{spec} is ready to train.")
+
+
+def train(
+    spec: Spec,
+    out: Annotated[
+        Path | None, Option(metavar="RUN", help="A new folder. By default runs/<spec's name>.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Environment steps, summed over all copies.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same result.")] = None,
+    flat: Flat = False,
+    overrides: Overrides = None,
+) -> None:
+    """Learn a spec's choices, and save the run. Ctrl-C stops early and saves."""
+    from hierarq import api
+    from hierarq.cli import display
+
+    out = out or unused(Path("runs") / (spec.stem + "-flat" * flat))
+    stop = stop_on_signal()
+    settings = settings_of(overrides)
+    agent = api.train(
+        read_spec(spec), steps, seed, flat=flat, out=out, stop=stop, settings=settings
+    )
+    print(f"Trained for {agent.metrics.steps:,} steps and saved in {out}. Late in training:\n")
+    display.show_nodes(agent.metrics.nodes)
+    if stop.is_set():
+        raise Exit(130)
+
+
+def evaluate(
+    run: Run,
+    episodes: Annotated[int, Option(min=1, help="How many to play.")] = 100,
+    seed: EpisodeSeed = 0,
+    polling: Annotated[
+        bool, Option("--polling", help="Let tasks and options choose again at every step.")
+    ] = False,
+    max_steps: MaxSteps = MAX_STEPS,
+    video: Annotated[
+        Path | None,
+        Option(
+            metavar="CLIP",
+            help="Also write a .mp4, .webm, .gif or .webp, captioned with the call stack.",
+        ),
+    ] = None,
+    video_episodes: Annotated[int, Option(min=1, help="How many episodes the clip shows.")] = 1,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's greedy policy on fresh episodes."""
+    import hierarq
+    from hierarq.cli import display
+    from hierarq.progress import progress_bar
+
+    agent = hierarq.Agent.load(run)
+    if video:
+        shown = range(min(episodes, video_episodes))
+        hierarq.film(
+            agent, video, shown, seed=seed, polling=polling, max_steps=max_steps, overwrite=force
+        )
+        print(f"Wrote {video}.", file=sys.stderr)
+    with progress_bar("evaluating", episodes, "episodes") as update:
+        result = agent.evaluate(
+            episodes,
+            seed=seed,
+            polling=polling,
+            max_steps=max_steps,
+            observer=lambda done, steps: update(done, f"{steps:,} steps"),
+        )
+    if as_json:
+        print(json.dumps(asdict(result)))
+    else:
+        display.show_evaluation(result)

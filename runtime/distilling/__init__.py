@@ -1,0 +1,1 @@
+"""Turns what a node has learned into a decision tree, written as a machine."""

@@ -1,0 +1,1 @@
+"""Watches a trained agent, and says why it acts as it does."""

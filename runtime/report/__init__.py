@@ -1,0 +1,1 @@
+"""The page that `hierarq inspect` writes."""
