@@ -10,6 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/hierarq check examples/taxi_maxq.hq
 	$(BIN)/hierarq train examples/taxi_maxq.hq --steps 20000 --out build/demo
 	$(BIN)/hierarq eval build/demo --episodes 1000
+	$(BIN)/hierarq inspect build/demo --out build/report.html
 
 test: lint
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal

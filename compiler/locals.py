@@ -54,7 +54,7 @@ class Locals:
         """Tells each site which locals still matter there. Only these reach a learner."""
         positions = {step: at for at, step in enumerate(steps) if isinstance(step, Label)}
         following = [_following(step, at, positions) for at, step in enumerate(steps)]
-        read = [terms.reads(_inputs(step), Form.LOCAL) for step in steps]
+        read = [terms.reads(terms_read(step), Form.LOCAL) for step in steps]
         written = [
             terms.reads(step.locals if isinstance(step, Assign) else (), Form.LOCAL)
             for step in steps
@@ -90,7 +90,7 @@ def _holding(types: list[Type]) -> Type:
     return BOOL if sort is Sort.BOOL else Type(sort, enum=enums.pop() if len(enums) == 1 else None)
 
 
-def _inputs(step: Step) -> Iterable[Term]:
+def terms_read(step: Step) -> Iterable[Term]:
     match step:
         case Assign(_, values):
             return values

@@ -21,7 +21,7 @@ class HierarqLexer(RegexLexer):
             (r""""([^"\\\n]|\\.)*"|'([^'\\\n]|\\.)*'""", String),
             (
                 rf"({'|'.join(DECLARING)})( +)(\w+)",
-                bygroups(Keyword, Text.Whitespace, Name.Function),
+                bygroups(Keyword, Text.Whitespace, Name.Function),  # type: ignore[no-untyped-call]
             ),
             (words(("true", "false"), suffix=r"\b"), Keyword.Constant),
             (words(sorted(keywords()), suffix=r"\b"), Keyword),

@@ -17,7 +17,7 @@ class Element:
 
     @property
     def extent(self) -> Span:
-        """Its whole lines, from the comment that leads it. `span` runs on to the next declaration."""
+        """Its whole lines, from the comment that leads it. `span` runs on past its end."""
         text = self.span.source.text
         start = text.rfind("\n", 0, self.span.start) + 1
         while start and text[(above := text.rfind("\n", 0, start - 1) + 1)] == "#":

@@ -49,7 +49,7 @@ def inspect(
     """Writes a page that shows how an agent does and why, and gives what its top says.
 
     `run` is an agent or a run's folder. By default it plays up to 100 episodes, and starts no more
-    after 8,000 steps. It replaces an earlier report, but no other file.
+    after 6,000 steps. It replaces an earlier report, but no other file.
     """
     from hierarq.runtime.report.writing import SIGNATURE, write_report
 
@@ -252,7 +252,7 @@ def compare(
     *,
     overwrite: bool = False,
 ) -> Comparison:
-    """Plots runs' returns in training, with bootstrap intervals over seeds, to a .png, .svg or .pdf.
+    """Plots returns in training, with bootstrap intervals over seeds, to a .png, .svg or .pdf.
 
     Runs that differ only in their seed form a group, unless a mapping names the groups. A folder
     stands for all the runs in it.

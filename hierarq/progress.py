@@ -30,12 +30,12 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int, s
     """Gives a function that takes the count so far and a note."""
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
-        logged = monotonic()
+        logged, last = monotonic(), None
 
         def log(done: int, note: str) -> None:
-            nonlocal logged
-            if monotonic() - logged > LOG_INTERVAL or done == total:
-                logged = monotonic()
+            nonlocal logged, last
+            if monotonic() - logged > LOG_INTERVAL or last != done == total:
+                logged, last = monotonic(), done
                 print(f"{title}: {done:,}/{total:,} {unit}  {note}", file=sys.stderr)
 
         yield log

@@ -162,7 +162,7 @@ def _labels(groups: list[list[Curve]]) -> list[str]:
 def _stem(runs: list[Path]) -> str:
     if len(runs) == 1:
         return runs[0].name
-    shared = os.path.commonprefix([each.name for each in runs])
+    shared = os.path.commonprefix([each.name for each in runs])  # noqa: RUF071
     return re.sub(r"(^|[-_. ])(seed|s)?[-_. =]*\d*$", "", shared) or runs[0].absolute().parent.name
 
 

@@ -2,7 +2,10 @@
 
 from functools import cache
 
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
+
+seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 PRELUDE = """\
 enum Side: near, middle, far

@@ -4,15 +4,14 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from hypothesis import HealthCheck, event, given, reject, settings
+from hypothesis import event, given, reject, settings
 from hypothesis import strategies as st
-from programs import arithmetic, programs
+from programs import arithmetic, programs, seeded
 from reference import Reference, Spins, Undefined
-from worlds import Scripted, compiled, train
+from worlds import Noise, Scripted, compiled, train
 
 from hierarq import SpecError
 from hierarq.compiler.bytecode import Chooser
@@ -22,23 +21,7 @@ from hierarq.runtime.environments.exchange import Exchange
 from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import NOW, Status
 
-seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 LEARNERS = st.lists(st.sampled_from(["table", "table", "dqn", "ppo"]), max_size=5)
-
-
-class Noise(gymnasium.Env):
-    observation_space = spaces.MultiDiscrete([4, 4])
-    action_space = spaces.Discrete(5)
-
-    def reset(self, *, seed=None, **_):
-        super().reset(seed=seed)
-        self.obs = self.np_random.integers(4, size=2)
-        return self.obs.copy(), {}
-
-    def step(self, action):
-        self.obs[action % 2] = self.np_random.integers(4)
-        terminated, truncated = self.np_random.random(2) < 0.03
-        return self.obs.copy(), float(action - 2), terminated, truncated, {}
 
 
 def drawing_lots(program):

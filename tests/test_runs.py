@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from worlds import Line, Steady, corridor, play, train
+from worlds import Line, Steady, cli, corridor, play, train
 
 from hierarq import Agent, HierarqError
 from hierarq.runtime.runs.events import EVENTS
@@ -19,11 +19,6 @@ from hierarq.runtime.runs.events import EVENTS
 TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
 HIERARQ = [sys.executable, "-m", "hierarq"]
 WORLD = corridor(6, limit=20)
-
-
-def hierarq(*arguments, cwd=None):
-    command = [*HIERARQ, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
 
 
 @pytest.fixture
@@ -142,20 +137,18 @@ def test_the_last_good_checkpoint_stays_when_a_network_diverges(spoiled, tmp_pat
 
 
 def test_check_train_and_eval(tmp_path):
-    assert "Navigate  task  table (maxq)  row, col, to" in hierarq("check", TAXI).stdout
-    trained = hierarq("train", TAXI, "--steps", 20000, "--seed", 3, cwd=tmp_path)
+    assert "Navigate  task  table (maxq)  row, col, to" in cli("check", TAXI).stdout
+    trained = cli("train", TAXI, "--steps", 20000, "--seed", 3, cwd=tmp_path)
     assert "steps/s" in trained.stderr
     assert trained.stdout.splitlines()[-1].split()[::2][:2] == ["Navigate", "100%"]
-    result = json.loads(
-        hierarq("eval", "runs/taxi_maxq", "--json", "--polling", cwd=tmp_path).stdout
-    )
+    result = json.loads(cli("eval", "runs/taxi_maxq", "--json", "--polling", cwd=tmp_path).stdout)
     assert (result["episodes"], result["steps_trained"], result["ended_by_root"]) == (100, 20000, 0)
     assert result["mean_return"] == pytest.approx(7.93, abs=0.8)
 
 
 def test_flat_and_set(tmp_path):
     overrides = ["--set", "env.max_episode_steps=5", "--set", "Root.learning_rate=0.5"]
-    hierarq("train", TAXI, "--flat", "--steps", 100, *overrides, "--out", tmp_path)
+    cli("train", TAXI, "--flat", "--steps", 100, *overrides, "--out", tmp_path)
     agent = Agent.load(tmp_path)
     assert agent.program.learners["Root"].settings.learning_rate == 0.5
     assert (list(agent.hierarchy.nodes), agent.evaluate(2).mean_steps) == (["Root"], 5)
@@ -175,7 +168,7 @@ def test_flat_and_set(tmp_path):
 def test_a_mistake_exits_with_its_cause_and_no_traceback(arguments, cause, tmp_path):
     bad = 'env "Taxi-v4"\nobserve:\n  x: 0..0 = obs\noption Root:\n  reward 1'
     (tmp_path / "bad.hq").write_text(bad)
-    result = hierarq(*arguments, cwd=tmp_path)
+    result = cli(*arguments, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr
     assert "Traceback" not in result.stderr

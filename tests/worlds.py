@@ -1,5 +1,8 @@
 """Tiny environments whose answers can be worked by hand, and ways to look inside an agent."""
 
+import os
+import subprocess
+import sys
 import textwrap
 from types import SimpleNamespace
 
@@ -178,3 +181,24 @@ def told(agent, node):
 def replayed(agent, node):
     replay = learner(agent, node).replay
     return SimpleNamespace(**{name: rows[: replay.count] for name, rows in replay.columns.items()})
+
+
+class Noise(gymnasium.Env):
+    observation_space = spaces.MultiDiscrete([4, 4])
+    action_space = spaces.Discrete(5)
+
+    def reset(self, *, seed=None, **_):
+        super().reset(seed=seed)
+        self.obs = self.np_random.integers(4, size=2)
+        return self.obs.copy(), {}
+
+    def step(self, action):
+        self.obs[action % 2] = self.np_random.integers(4)
+        terminated, truncated = self.np_random.random(2) < 0.03
+        return self.obs.copy(), float(action - 2), terminated, truncated, {}
+
+
+def cli(*arguments, cwd=None, stdin="", **variables):
+    command = [sys.executable, "-m", "hierarq", *map(str, arguments)]
+    options = {"cwd": cwd, "input": stdin, "env": os.environ | variables}
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)

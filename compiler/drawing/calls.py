@@ -21,7 +21,7 @@ def call_diagram(hierarchy: Hierarchy) -> Diagram:
     graph, diagram = hierarchy.graph, Diagram("calls")
     to_actions = [(tail, head) for tail, head in graph.edges if head not in hierarchy.nodes]
     shows_actions = len(to_actions) <= MOST_ARROWS_TO_ACTIONS
-    numbers = {}
+    numbers: dict[str, int] = {}
     for name, node in hierarchy.nodes.items():
         parameters = ", ".join(each.name.id for each in node.parameters)
         facts = [node.kind, graph.nodes[name].get("learner")]
@@ -34,7 +34,9 @@ def call_diagram(hierarchy: Hierarchy) -> Diagram:
         numbers[name] = diagram.add(Box(node.kind, lines, f"node-{len(numbers)}", node.comment))
     for _, action in to_actions if shows_actions else ():
         if action not in numbers:
-            numbers[action] = diagram.add(Box("action", (shortened(action),), f"node-{len(numbers)}"))
+            numbers[action] = diagram.add(
+                Box("action", (shortened(action),), f"node-{len(numbers)}")
+            )
 
     for name, node in hierarchy.nodes.items():
         written = {

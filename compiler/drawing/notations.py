@@ -49,8 +49,9 @@ def to_dot(diagram: Diagram) -> str:
         f"digraph {_quoted(diagram.name)} {{",
         f"  graph [rankdir={'LR' if diagram.is_sideways else 'TB'} {spacing} pad=0.1 bgcolor=white"
         f"{' splines=line' * (len(diagram.arrows) > MANY_ARROWS)}]",
-        f'  node [fontname="{FONT}" fontsize={SIZE} fontcolor="{INK}" fixedsize=shape]',
-        f'  edge [fontname="{FONT}" fontsize={SMALL} fontcolor="{FAINT}" color="#98a2b3" arrowsize=0.6]',
+        f'  node [fontname="{FONT}" fontsize={SIZE} fontcolor="{INK}" margin=0.02]',
+        f'  edge [fontname="{FONT}" fontsize={SMALL} fontcolor="{FAINT}" '
+        'color="#98a2b3" arrowsize=0.6]',
     ]
     for group, numbers in _groups(diagram).items():
         boxes = [f"  n{each} [{_attributes(diagram.boxes[each])}]" for each in numbers]
@@ -120,11 +121,11 @@ def _attributes(box: Box) -> str:
     style = "filled" if look.brackets in ("[]", "{{}}") else "rounded,filled"
     attributes = (
         f'label={label} class="{box.kind} {box.mark}" shape={look.shape} style="{style}" '
-        f'fillcolor="{look.fill}" color="{look.stroke}" width={width:.2f} height={0.56 if rest else 0.36}'
+        f'fillcolor="{look.fill}" color="{look.stroke}" '
+        f"width={width:.2f} height={0.56 if rest else 0.36}"
     )
-    return (
-        f"{attributes} tooltip={_quoted(box.note)}" if box.note not in ("", first) else attributes
-    )
+    tooltip = _quoted(box.note.replace("\\", "\\\\"))  # Its backslashes are read twice.
+    return attributes if box.note in ("", first) else f"{attributes} tooltip={tooltip}"
 
 
 def _columns(text: str) -> int:

@@ -5,7 +5,7 @@ from cmd import Cmd
 from collections.abc import Iterable
 
 from hierarq.compiler.vocabulary import pairs
-from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.diagnostics import HierarqError, some
 from hierarq.runtime.inspection.explanation import how_it_ended
 from hierarq.runtime.inspection.tracing import Trace
 
@@ -36,9 +36,7 @@ class Debugger(Cmd):
             print(f"`{breakpoint}` never stopped this episode of {len(self.trace) - 1:,} steps.")
 
     def preloop(self) -> None:
-        print(
-            f"Episode {self.trace.episode} has {len(self.trace) - 1:,} steps. `help` lists the commands."
-        )
+        print(f"Episode {self.trace.episode} has {len(self.trace) - 1:,} steps. Try `help`.")
         self._go(min(self._stop_steps(), default=0))
 
     def onecmd(self, line: str) -> bool:
@@ -80,9 +78,7 @@ class Debugger(Cmd):
         if breakpoint:
             self.stops[breakpoint] = self.trace.stops(breakpoint)
         for text, steps in self.stops.items():
-            print(
-                f"`{text}` stops at {', '.join(map(str, steps[:20])) or 'no step'}{', ...' * bool(steps[20:])}"
-            )
+            print(f"`{text}` stops at {some(list(map(str, steps)), 20) or 'no step'}")
 
     def do_clear(self, _: str) -> None:
         """clear: remove all breakpoints."""

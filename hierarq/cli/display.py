@@ -86,8 +86,8 @@ def show_solution(solution: Solution) -> None:
     print(f"Best return under the hierarchy  {solution.best_return:.4f}")
     print(f"Unconstrained optimum            {solution.optimal_return:.4f}")
     print(
-        f"\nExact for episodes of up to {solution.horizon:,} steps, over {solution.states:,} states "
-        f"of the environment and the hierarchy."
+        f"\nExact for episodes of up to {solution.horizon:,} steps, over {solution.states:,} "
+        "states of the environment and the hierarchy."
     )
     if solution.cost < 0:
         print(
@@ -136,8 +136,8 @@ def show_distillation(result: Distillation) -> None:
     ]
     table(["node", "lines", "leaves", "agreement", "success before", "after"], rows, str.rjust)
     print(
-        f"\nMean return {after.mean_return:.2f} with the trees, and {before.mean_return:.2f} before, "
-        f"over the same {after.episodes:,} fresh episodes."
+        f"\nMean return {after.mean_return:.2f} with the trees, and {before.mean_return:.2f} "
+        f"before, over the same {after.episodes:,} fresh episodes."
     )
 
 

@@ -20,7 +20,7 @@ from hierarq.cli.options import (
     settings_of,
     unused,
 )
-from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.diagnostics import HierarqError, in_words
 from hierarq.runtime import MAX_STEPS
 
 
@@ -30,7 +30,7 @@ def inspect(
         Path, Option(metavar="REPORT.html", help="It replaces an earlier report.")
     ] = Path("report.html"),
     episodes: Annotated[
-        int | None, Option(min=1, help="How many to play. By default 100, or about 8,000 steps.")
+        int | None, Option(min=1, help="How many to play. By default 100, or about 6,000 steps.")
     ] = None,
     seed: EpisodeSeed = 0,
     max_steps: MaxSteps = MAX_STEPS,
@@ -158,6 +158,8 @@ def distill(
     for each in result.nodes.values():
         print(each.text, end="\n\n")
     display.show_distillation(result)
+    if nodes and (more := [each for each in result.nodes if each not in nodes]):
+        print(f"{in_words(more)} could not stay frozen beside {in_words(nodes)}.")
     left = list(result.agent.program.learners)
     print(f"Wrote {out}, with {', '.join(left) + ' frozen' if left else 'no learner left'}.")
 

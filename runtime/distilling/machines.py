@@ -96,8 +96,11 @@ class MachineWriter:
                     else phrases.words.number(type, tree.threshold)
                 )
                 test = f"{comparand(test)} > {bound}"
-            sides = [(test, cases(tree.high, known | {test: True}))]
-            sides.append((editing.negated(test), cases(tree.low, known | {test: False})))
+            opposite = editing.negated(test)
+            sides = [
+                (test, cases(tree.high, known | {test: True, opposite: False})),
+                (opposite, cases(tree.low, known | {test: False, opposite: True})),
+            ]
             # The longer side goes on as `elif`, which saves a level.
             (test, first), (_, rest) = sorted(sides, key=lambda side: len(side[1]))
             return [(test, _chain(first)), *rest]
@@ -112,14 +115,15 @@ def _leaf_cases(
     take: Callable[[Option], Lines],
     stuck: Lines,
 ) -> list[Case]:
-    """In a state that it has never met, it still takes something that is available."""
+    """It never takes what is not available, even in a state that it has not met."""
+    always = [at for at, each in enumerate(phrases.options) if not each.condition]
     cases: list[Case] = []
-    for option in (phrases.options[each] for each in leaf.order):
+    for option in (phrases.options[each] for each in (*leaf.order, *always)):
         if not option.condition or known.get(option.condition):
             return [*cases, ("", take(option))]
         if option.condition not in known:
             cases.append((option.condition, take(option)))
-            known = known | {option.condition: False}
+            known = known | {option.condition: False, editing.negated(option.condition): True}
     return [*cases, ("", stuck)]
 
 

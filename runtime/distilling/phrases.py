@@ -63,7 +63,8 @@ class Phrases:
         name, arguments = written.call.name.id, self._arguments(alternative, written.call, picks)
         if alternative.effect is Effect.ACT:
             if length := self.spec.world.actions[name].length:
-                if not alternative.admissible.is_constant or not alternative.admissible.value:
+                numbers, type = self.spec.world.actions[name].numbers, alternative.outputs[0].type
+                if type.low < numbers[0] or type.high > numbers[-1]:
                     tests.append(f"{editing.operand(arguments[0])} in 0..{length - 1}")
                 name = f"{name}[{arguments[0]}]"
             return Option(name, editing.conjoined(tests), False)
@@ -162,8 +163,8 @@ class Phrases:
     def _items(self, text: str) -> Iterator[Feature]:
         written = parser.parse_expression(text)
         if isinstance(written, syntax.Vector):
-            for item in written.items:
-                yield from self._items(item.span.text)
+            for part in written.items:
+                yield from self._items(part.span.text)
             return
         value: Vector = self.site.scope.vector(written)
         for index, term in np.ndenumerate(value):

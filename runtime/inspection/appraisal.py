@@ -47,8 +47,9 @@ def appraise(
     findings, offers = np.zeros(count, FINDING), np.zeros((count, row["alternatives"]), OFFER)
     findings["top"] = situations.tops
     features = np.zeros((count, network.plan.width if network else 0), np.float32)
-    given = map(np.ascontiguousarray, (situations.cells, situations.frames, situations.locals))
-    examine(subject.spare, site, *given, findings, offers, features)  # type: ignore[call-arg]
+    given = situations.cells, situations.frames, situations.locals
+    cells, frames, locals = map(np.ascontiguousarray, given)
+    examine(subject.spare, int(site), cells, frames, locals, findings, offers, features)
 
     defined = findings["defined"] != 0
     hindrances = np.where(defined[:, None], offers["hindrance"], Hindrance.GUARD)

@@ -15,6 +15,7 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.environments.making import Env, recipe_for
 from hierarq.runtime.inspection.subject import Subject
 
@@ -41,7 +42,7 @@ class Camera:
                 os.environ.setdefault(name, "dummy")
         self.problem: str | None = "This environment has no render mode that gives frames."
         with closing(recipe_for(subject.program.hierarchy, subject.factory)()) as env:
-            self.is_slow = _uses_mujoco(env)
+            self.is_slow = bool(_simulators(env))
             own = env.render_mode
             modes = [own] if own in MODES else [x for x in MODES if x in _modes_of(env)]
             self.rate = float(env.metadata.get("render_fps") or 30)
@@ -63,11 +64,15 @@ class Camera:
 
     def make(self) -> Env:
         hierarchy, factory = self._subject.program.hierarchy, self._subject.factory
+        env = None
         if factory is None:
-            with suppress(Exception):  # Not every class takes the argument.
-                return recipe_for(hierarchy.with_settings({"env.render_mode": self._mode}))()
-        env = recipe_for(hierarchy, factory)()
-        env.unwrapped.render_mode = self._mode
+            with suppress(HierarqError):  # Not every class takes the argument.
+                env = recipe_for(hierarchy.with_settings({"env.render_mode": self._mode}))()
+        env = env or recipe_for(hierarchy, factory)()
+        for each in (env.unwrapped, *_simulators(env)):
+            each.render_mode = self._mode
+        for inner in (each for each in _simulators(env) if each is not env.unwrapped):
+            _look_from_above(inner)
         return env
 
     def shoot(self, env: Env) -> Image.Image:
@@ -102,12 +107,17 @@ def _modes_of(env: Env) -> list[str]:
     return list(env.metadata.get("render_modes") or ())
 
 
-def _uses_mujoco(env: Env) -> bool:
-    """The mazes hold their simulator in an attribute."""
+def _simulators(env: Env) -> list[Any]:
+    """MuJoCo's. A maze holds one in an attribute."""
     parts = [env.unwrapped, *vars(env.unwrapped).values()]
-    return any(
-        hasattr(each, "mujoco_renderer") for each in parts if isinstance(each, gymnasium.Env)
-    )
+    return [x for x in parts if isinstance(x, gymnasium.Env) and hasattr(x, "mujoco_renderer")]
+
+
+def _look_from_above(simulator: Any) -> None:
+    """A body's own camera is set for open ground, and in a maze it often shows only a wall."""
+    renderer, reach = simulator.mujoco_renderer, np.abs(simulator.model.geom_pos[:, :2]).max()
+    view = {"distance": 2.6 * reach, "elevation": -75.0, "azimuth": 90.0, "lookat": np.zeros(3)}
+    renderer.default_cam_config, renderer.camera_id = view, -1
 
 
 @cache

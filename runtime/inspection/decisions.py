@@ -1,4 +1,4 @@
-"""The answer to "why this?": a choice's alternatives, what hindered some, and what each is worth."""
+"""The answer to "why this?": a choice's alternatives, what hindered some, and their values."""
 
 from __future__ import annotations
 
@@ -87,7 +87,8 @@ class SiteView:
 
     def decision(self, row: int, visit: Visit) -> Decision:
         learner = self.subject.program.learners[self.node.name] if self.site.is_choice else None
-        name = learner and (self.chooser.name.lower() if learner.name == "table" else learner.name)
+        name = learner.name if learner else None
+        name = self.chooser.name.lower() if name == "table" else name
         offers = [self._offer(row, at, visit) for at in range(len(self.site.alternatives))]
         sees = {text: values[row] for text, values in self._sees().items()}
         value = _known(self.appraisal.state_values[row])
@@ -145,7 +146,7 @@ class SiteView:
         if hindrance and not (hindrance == Hindrance.ON_STACK and taken):
             cause = self._cause(at, hindrance)[row]
             if cause not in self._lines:
-                self._lines[cause] = cause.span and cause.span.line
+                self._lines[cause] = cause.span.line if cause.span else None
             return Offer(text, taken, cause.text, self._lines[cause])
         if visit.offered is not None and not visit.offered[at]:
             return Offer(text, taken, "it has just come back without acting")

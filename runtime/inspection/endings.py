@@ -7,11 +7,12 @@ from hierarq.compiler.checked import Node
 from hierarq.compiler.emitter import NOW, STANDSTILL
 from hierarq.compiler.program import Program
 from hierarq.grammar import syntax
+from hierarq.grammar.diagnostics import Span
 from hierarq.runtime.inspection.formulas import Formulas
 from hierarq.runtime.inspection.recording import Call, Cause, Recording
 from hierarq.runtime.machine.state import Cells, Records
 
-FAILURES = (Outcome.FAILED, Outcome.TIMED_OUT)
+LATE = ("truncated", "cut off")
 ENDINGS = {
     "terminated": "the environment ended the episode",
     "truncated": "the episode ran out of time",
@@ -91,7 +92,7 @@ class Coroner:
         what = "nothing was available" if site.is_choice else f"`{site.span.words}` could not start"
         return Cause(what, site.span)
 
-    def _site_span(self, call: Call) -> syntax.Span:
+    def _site_span(self, call: Call) -> Span:
         return self.program.sites[call.visits[-1].site][1].span
 
     def _blame(self, calls: list[Call], recording: Recording) -> None:
@@ -102,7 +103,7 @@ class Coroner:
             if each.outcome == Outcome.FAILED
             or (each.outcome == Outcome.TIMED_OUT and self._has_an_end[each.node])
         ]
-        if not failed and recording.ending in ("truncated", "cut off"):
+        if not failed and recording.ending in LATE:
             failed = [
                 each
                 for each in calls

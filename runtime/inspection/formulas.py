@@ -36,7 +36,8 @@ class Formulas:
         locals = np.zeros((len(cells), 0), np.int64) if locals is None else locals
         results = np.zeros(len(cells), np.int64)
         outputs = np.zeros((len(cells), len(terms)), np.int64)
-        evaluate_each(m, 0, *map(np.ascontiguousarray, (cells, locals)), results, outputs)
+        cells, locals = np.ascontiguousarray(cells), np.ascontiguousarray(locals)
+        evaluate_each(m, 0, cells, locals, results, outputs)
         return outputs, results != NONE
 
     def values(

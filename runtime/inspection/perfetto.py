@@ -32,9 +32,10 @@ def events(subject: Subject, recording: Recording) -> dict[str, Any]:
         name: read(recording.cells, [columns[name]])[:, 0] for name in list(columns)[:MOST_COUNTERS]
     }
     for name, values in (counters | {"return": np.cumsum([0.0, *recording.rewards])}).items():
-        for step in np.flatnonzero((np.diff(values, prepend=np.nan) != 0) & np.isfinite(values)):
+        changes = (np.diff(values, prepend=np.nan) != 0) & np.isfinite(values)
+        for step in np.flatnonzero(changes).tolist():
             args = {"value": float(values[step])}
-            found.append({"ph": "C", "name": name, "ts": int(step) * STEP, "args": args})
+            found.append({"ph": "C", "name": name, "ts": step * STEP, "args": args})
     return {
         "otherData": {"writer": "hierarq"},
         "displayTimeUnit": "ms",

@@ -137,7 +137,7 @@ class Player:
         if at in self._lanes and self._lanes[at].following > number:
             self._lanes.pop(at).env.close()
         if at not in self._lanes:
-            self._lanes[at] = _Lane(self._make(), *self._seeds[at], following=at)
+            self._lanes[at] = _Lane(self._make(), self._seeds[at][0], self._seeds[at][1], at)
         lane = self._lanes[at]
         with one_thread(self.subject.learned.networks):
             while lane.following < number:

@@ -39,6 +39,11 @@ class Call:
     visits: list[Visit] = field(default_factory=list, repr=False)
 
     @property
+    def title(self) -> str:
+        """Its text, unless that has real numbers, which no two calls share."""
+        return self.node if "." in self.text else self.text
+
+    @property
     def stack(self) -> list[Call]:
         calls = [self]
         while calls[-1].caller:

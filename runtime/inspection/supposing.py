@@ -63,13 +63,13 @@ def _changed(subject: Subject, spec: CheckedSpec, cells: Cells, given: Given) ->
     if not isinstance(given, str):
         given = ", ".join(f"{name} = {_written(value)}" for name, value in given.items())
     cells, scope, fixed = cells.copy(), spec.world.scope, set[int]()
-    for target, value in parser.parse_givens(given):
+    for target, value in parser.parse_givens(given) if given.strip() else ():
         places = scope.vector(target)
-        if any(each.form is not Form.STATE for each in places.flat):
-            remedy = "give a variable, a part of `obs` or `info`, or `last_action`"
-            raise SpecError(target.span, "this is not part of the state", remedy)
         if spec.world.state.size > subject.program.spec.world.state.size:
             raise SpecError(target.span, "the spec never reads this, so it would change nothing")
+        if not places.size or any(each.form is not Form.STATE for each in places.flat):
+            remedy = "give a variable, a part of `obs`, or `last_action`"
+            raise SpecError(target.span, "this is not part of the state", remedy)
         whole = Parameter(target.span.words, Domain(places.item(0).type, ""), places)
         for place, each in zip(places.flat, values_for(whole, value, scope), strict=True):
             fitted = _domain(subject, place.type).enforce(value.span, each, "this", "")

@@ -22,6 +22,7 @@ from hierarq.runtime.inspection.recording import Recording
 from hierarq.runtime.inspection.subject import Subject
 
 CODECS = {".mp4": "h264", ".webm": "libvpx-vp9", ".gif": None, ".webp": None}
+OPTIONS = {"webm": {"deadline": "realtime"}}
 NARROWEST = 480  # pixels
 LINE, CAPTION_LINES = 20, 4
 FASTEST = 30  # frames a second
@@ -121,11 +122,12 @@ def _encoded(frames: Iterator[Image.Image], form: str, codec: str, rate: Fractio
 
     first, clip = next(frames), io.BytesIO()
     with av.open(clip, "w", format=form) as container:
-        stream = container.add_stream(codec, rate=rate, options={"deadline": "realtime"})
+        stream = container.add_stream(codec, rate=rate, options=OPTIONS.get(form))
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = *first.size, "yuv420p"
+        coder = stream.cctx
+        coder.width, coder.height, coder.pix_fmt = *first.size, "yuv420p"
         for frame in chain([first], frames):
-            container.mux(stream.encode(av.VideoFrame.from_image(frame)))  # type: ignore[no-untyped-call]
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
     return clip.getvalue()
 
@@ -136,7 +138,8 @@ def _animated(frames: Iterator[Image.Image], form: str, rate: Fraction) -> bytes
         kept.append(frame.quantize(dither=Image.Dither.NONE))
         if len(kept) > LONGEST_ANIMATION:
             raise HierarqError(
-                f"a .{form} may have {LONGEST_ANIMATION:,} frames; write an .mp4, or lower --max-steps"
+                f"a .{form} may have {LONGEST_ANIMATION:,} frames; "
+                "write an .mp4, or lower --max-steps"
             )
     duration = round(1000 / rate)
     kept[0].save(

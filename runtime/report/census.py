@@ -18,7 +18,7 @@ from hierarq.runtime.machine.state import Cells
 
 MOST_EPISODES = 100
 FEWEST_EPISODES = 3
-STEPS = 8_000  # By default it stops at the first episode's end after so many.
+STEPS = 6_000  # By default it stops at the first episode's end after so many.
 KEPT = 1_500  # situations for each site, and calls for each node
 
 Item = TypeVar("Item")
@@ -88,7 +88,7 @@ class Census:
                 len(recording),
                 recording.ending,
                 root.outcome,
-                culprit.text if culprit else None,
+                culprit.title if culprit else None,
             )
         )
         for call in recording.calls:

@@ -125,7 +125,7 @@ class Maps:
         rows = np.flatnonzero(
             (found.best != NONE) & (is_own | (found.is_known & found.could_start))
         )
-        choices = [view.name(found.best[row], row) for row in rows]
+        choices = [view.name(found.best[row], row) for row in rows.tolist()]
         return {
             "label": label,
             "call": self.strings(call),

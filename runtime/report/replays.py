@@ -108,7 +108,7 @@ class Replays:
         return {
             "number": recording.number,
             "total": recording.total,
-            "culprit": recording.culprit and recording.culprit.text,
+            "culprit": recording.culprit and recording.culprit.title,
             "first": steps[0],
             "last": steps[-1],
             "frames": list(frames.items()),

@@ -12,6 +12,7 @@ from hierarq.runtime.inspection.endings import has_an_end
 from hierarq.runtime.intervals import interval_of_mean
 from hierarq.runtime.report.census import Census, Played
 
+EARLY_EPISODES = 10
 ENDINGS = {
     Outcome.SUCCEEDED: "`Root` succeeded in {}",
     Outcome.FAILED: "`Root` failed in {}",
@@ -63,8 +64,12 @@ def _quality(census: Census, returns: np.ndarray) -> str:
     endings = Counter(map(_ending, census.episodes))
     share = {each: "all of them" if n == len(returns) else f"{n:,}" for each, n in endings.items()}
     ended = in_words([ENDINGS[each].format(share[each]) for each, _ in endings.most_common()])
-    early = next((each.mean_return for each in metrics.curve if each.mean_return is not None), None)
-    before = "" if early is None else f" Its first episodes in training earned {figure(early)}."
+    first = next((each for each in metrics.curve[:-1] if each.episodes >= EARLY_EPISODES), None)
+    before = ""
+    if first and first.mean_return is not None:
+        before = (
+            f" After {first.steps:,} steps of training it was earning {figure(first.mean_return)}."
+        )
     return f"The agent earns {earns}. {ended[0].upper()}{ended[1:]}.{before}"
 
 
@@ -87,13 +92,16 @@ def _weakness(census: Census, name: str) -> str:
 
 def _weakness_in_training(census: Census) -> str:
     program, nodes = census.subject.program, census.subject.learned.metrics.nodes
-    rates = {
-        name: (each.failed + each.timed_out * has_an_end(program.spec.nodes[name])) / each.calls
-        for name, each in nodes.items()
-        if each.calls and name in program.learners
-    }
+    failures = Counter(
+        {
+            name: each.failed + each.timed_out * has_an_end(program.spec.nodes[name])
+            for name, each in nodes.items()
+            if name in program.learners
+        }
+    )
     text = "No node failed in these episodes."
-    if not any(rates.values()):
+    if not failures.total():
         return text
-    name = max(rates, key=rates.__getitem__)
-    return f"{text} Late in training, while exploring, `{name}` failed most: in {rates[name]:.1%} of its calls."
+    [(name, count)] = failures.most_common(1)
+    share = f"in {count:,} of its {counted(nodes[name].calls, 'call')}"
+    return f"{text} Late in training, while exploring, `{name}` failed most: {share}."

@@ -17,6 +17,7 @@ from hierarq.compiler.induction import record
 from hierarq.compiler.vocabulary import figure
 from hierarq.grammar.highlighting import HierarqLexer
 from hierarq.runtime.inspection.camera import Camera
+from hierarq.runtime.inspection.endings import LATE
 from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.report import replays
 from hierarq.runtime.report.census import Census
@@ -54,7 +55,9 @@ def write_report(
     data = {
         "weakest": verdict.weakest,
         "rate": camera.rate,
-        "episodes": [[x.number, x.total, x.steps, x.culprit] for x in census.episodes],
+        "episodes": [
+            [x.number, x.total, x.steps, x.culprit, x.ending in LATE] for x in census.episodes
+        ],
         "curve": {
             "steps": [x.steps for x in curve],
             "returns": [short(x.mean_return) for x in curve],

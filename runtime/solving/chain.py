@@ -18,7 +18,9 @@ from hierarq.compiler.bytecode import (
     OUTCOME_CELL,
     RANDOM_CELL,
 )
+from hierarq.compiler.locals import terms_read
 from hierarq.compiler.program import Program
+from hierarq.compiler.terms import Form, parts
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.inspection.appraisal import appraise
@@ -163,8 +165,8 @@ class _Unfolding:
         numbers = np.array([self.numbers.setdefault(each, len(self.numbers)) for each in keys])
         if len(self.numbers) > MOST_POINTS:
             raise HierarqError(
-                f"the spec and the environment make over {MOST_POINTS:,} states together. A `limit`, "
-                "a counter or a variable that remembers multiplies them"
+                f"the spec and the environment make over {MOST_POINTS:,} states together. "
+                "A `limit`, a counter or a variable that remembers multiplies them"
             )
         distinct, firsts = np.unique(numbers, return_index=True)
         if len(new := firsts[distinct >= known]):
@@ -195,6 +197,15 @@ class _Keys:
         unread = {RANDOM_CELL, OUTCOME_CELL}
         for name, cell in (("env_reward", ENV_REWARD_CELL), ("last_action", LAST_ACTION_CELL)):
             unread |= set() if name in names or cell in code.earlier else {cell}
+        # Clauses read the oldest values only after the next step has replaced them.
+        bodies = (
+            x
+            for node in program.spec.nodes.values()
+            for step in node.body
+            for x in terms_read(step)
+        )
+        if not any(each.form is Form.PREVIOUS for each in parts(bodies)):
+            unread |= set(code.earlier.values()) - code.earlier.keys()
         self.cells = [at for at, cell in enumerate(code.state_cells.tolist()) if cell not in unread]
         self.limits = {
             "steps": code.nodes["step_limit"] > 0,

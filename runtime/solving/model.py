@@ -168,9 +168,9 @@ class _Trial:
             outcomes, seen = self.table[state][action], (int(following), float(reward), bool(ends))
             if seen not in outcomes:
                 raise NoModel(
-                    f"action {first + action} in state {state} gave state {seen[0]}, reward {seen[1]:g}"
-                    f"{' and an ending' * seen[2]}, which `P` rules out. A wrapper or a rule in `step` "
-                    "has changed the environment"
+                    f"action {first + action} in state {state} gave state {seen[0]}, "
+                    f"reward {seen[1]:g}{' and an ending' * seen[2]}, which `P` rules out. "
+                    "A wrapper or a rule in `step` has changed the environment"
                 )
             if not ends and bool(truncated) != (step == self.model.horizon):
                 raise NoModel("it truncates episodes by a rule of its own, and not by `TimeLimit`")

@@ -37,11 +37,14 @@ function line(points, colour = "var(--accent)") {
   return s("polyline", { points: points.length > 1 ? path : `${path} ${path}`, fill: "none", stroke: colour, "stroke-width": 1.6, ...ends });
 }
 
-function lineChart(xs, ys, up = {}) {
+// With a `reach`, the line is the mean of so many points on each side, over a faint one of the points themselves.
+function lineChart(xs, ys, up = {}, reach = 0) {
   const known = xs.flatMap((each, at) => (ys[at] === null ? [] : [[each, ys[at]]]));
   if (!known.length) return h("div", { class: "empty" }, "Nothing was measured.");
   const { chart, x, y } = axes({ range: extent(xs), whole: true }, { range: extent(ys), ...up });
-  chart.append(line(known.map(([a, b]) => [x(a), y(b)])));
+  const mean = (at) => known.slice(Math.max(0, at - reach), at + reach + 1).reduce((total, [, b], _, near) => total + b / near.length, 0);
+  if (reach) chart.append(line(known.map(([a, b]) => [x(a), y(b)]), "#d5ddf3"));
+  chart.append(line(known.map(([a], at) => [x(a), y(mean(at))])));
   return chart;
 }
 
@@ -62,15 +65,17 @@ function histogram(counts) {
   return chart;
 }
 
+const episodeColour = (culprit, ranOut) => `var(${culprit ? "--bad" : ranOut ? "--idle" : "--good"})`;
+
 function returnsChart(episodes) {
   const ordered = [...episodes].sort((a, b) => a[1] - b[1]);
   const range = extent([0, ...ordered.map((each) => each[1])]);
   const { chart, x, y } = axes({ range: [0, ordered.length], whole: true }, { range });
-  ordered.forEach(([number, total, steps, culprit], at) => {
+  ordered.forEach(([number, total, steps, culprit, ranOut], at) => {
     const top = y(Math.max(total, 0)), height = Math.max(2, Math.abs(y(total) - y(0)));
     const note = `Episode ${number}: ${figure(total)} in ${count(steps)} steps${culprit ? `, failed in ${culprit}` : ""}`;
     const place = { x: x(at + 0.1), width: x(0.8) - x(0), y: top, height };
-    chart.append(s("rect", { ...place, fill: culprit ? "var(--bad)" : "var(--good)" }, s("title", {}, note)));
+    chart.append(s("rect", { ...place, fill: episodeColour(culprit, ranOut) }, s("title", {}, note)));
   });
   return chart;
 }

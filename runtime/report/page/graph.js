@@ -1,6 +1,6 @@
 // The drawing of the hierarchy. A large one scrolls, since shrunk to fit it could not be read.
 
-const SMALLEST_AT_FIRST = 0.8, POINT = 4 / 3, LARGE_GRAPH = 25;
+const SMALLEST_AT_FIRST = 0.75, POINT = 4 / 3, LARGE_GRAPH = 25;
 const LIVE_SIZE = { width: 680, height: 310 };  // A drawing within this also stands beside the replay.
 const drawing = $("graph").querySelector("svg");
 const boxOf = (number) => drawing.querySelector(`.node-${number}`);
@@ -52,5 +52,6 @@ function startGraph() {
   $("zoom-in").addEventListener("click", () => setZoom(zoom * 1.25));
   $("zoom-out").addEventListener("click", () => setZoom(zoom / 1.25));
   $("zoom-fit").addEventListener("click", () => setZoom(fittingZoom()));
+  drawing.closest(".overview").classList.toggle("large", report.nodes.length > LARGE_GRAPH);
   setZoom(Math.max(SMALLEST_AT_FIRST, fittingZoom()));
 }

@@ -29,14 +29,15 @@ function nodePanel(node, number) {
   return [
     h("div", { class: "title" }, h("h2", {}, node.name), h("span", {}, [node.kind, node.learner].filter(Boolean).join(" · ")),
       links("called by", node.callers), links("calls", node.callees)),
-    h("div", { class: "beside" }, source, machine && h("div", { class: "diagram", id: "flow" }, machine),
+    machine && h("div", { class: "diagram", id: "flow" }, machine),
+    h("div", { class: "beside" }, source,
       Object.keys(node.inputs).length > 0 &&
         panel("inputs", ["Inputs that matter", h("small", {}, "change of choice when shuffled")], inputsOf(node))),
     h("div", { class: "panels" },
       panel("outcomes", ["Outcomes", h("small", {}, `${count(node.calls)} calls`)], outcomesOf(node)),
       node.calls > 0 && panel("durations", ["Durations", h("small", {}, `${meanSteps(node).toFixed(1)} steps on average`)], histogram(node.durations)),
       [...CURVES].map(([name, [title, axis]]) =>
-        node.curves[name] && panel(name, title, lineChart(report.curve.steps, node.curves[name], axis)))),
+        node.curves[name] && panel(name, title, lineChart(report.curve.steps, node.curves[name], axis, 3)))),
     node.saliencies.length > 0 && h("div", { class: "controls" }, h("h3", {}, "Saliency"), h("div", { class: "glows" },
       node.saliencies.map((each) => h("img", { class: "glow", src: report.pictures[each], alt: "Saliency" })))),
     mapsPanel(node),
@@ -63,7 +64,7 @@ function startNodes() {
   }, h("td", {}, node.name), h("td", {}, outcomeBar(node)),
     [count(node.calls), count(node.blamed), node.calls ? meanSteps(node).toFixed(1) : ""].map((each) => h("td", { class: "number" }, each))));
   const headings = ["calls", "failed here", "steps"].map((each) => h("th", { class: "number" }, each));
-  const byBlame = [...rows.keys()].sort((a, b) => report.nodes[b].blamed - report.nodes[a].blamed);
+  const byBlame = [...rows.keys()].sort((a, b) => report.nodes[b].blamed - report.nodes[a].blamed || !report.nodes[a].calls - !report.nodes[b].calls);
   show($("nodes"), h("tr", {}, h("th", {}, "node"), h("th", {}, "outcomes"), headings), byBlame.map((at) => rows[at]));
 
   $("search").addEventListener("input", (event) => {

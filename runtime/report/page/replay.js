@@ -81,7 +81,7 @@ function stepTo(step) {
 
 function startReplay() {
   show($("episodes"), report.replays.map((replay, at) => h("button", { role: "tab", onclick: () => chooseReplay(at) },
-    dot(replay.culprit ? "var(--bad)" : "var(--good)"),
+    dot(episodeColour(replay.culprit, report.episodes[replay.number][4])),
     `Episode ${replay.number} · ${replay.culprit ? `failed in ${replay.culprit}` : replay.label} · ${figure(replay.total)}`)));
   $("scrubber").addEventListener("input", (event) => stepTo(Number(event.target.value)));
   $("back").addEventListener("click", () => stepTo(player.step - 1));
