@@ -7,7 +7,7 @@ const OUTCOMES = {
   3: { word: "timed out", colour: "var(--late)" },
   4: { word: "interrupted", colour: "var(--idle)" },
 };
-const PALETTE = ["#4263c7", "#e08a1e", "#17896b", "#cf3f34", "#8a5cd0", "#2aa7c9", "#d4609f", "#8a6d3b", "#8fb339", "#667085"];
+const PALETTE = ["#4263c7", "#e08a1e", "#17896b", "#8a5cd0", "#2aa7c9", "#cf3f34", "#d4609f", "#8a6d3b", "#8fb339", "#667085"];
 
 const $ = (id) => document.getElementById(id);
 const text = (number) => (number === null ? null : report.strings[number]);
