@@ -13,15 +13,20 @@ from hierarq.compiler.expressions import MAX_REPEATS, Scope, expect_arguments
 from hierarq.compiler.observation import World
 from hierarq.compiler.terms import Term, constant
 from hierarq.compiler.types import REAL, Sort, Type
+from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import vector
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span, SpecError
+from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.problems import Problems
+from hierarq.grammar.scopes import Role
+from hierarq.grammar.sources import Span
 
 
 @dataclass(frozen=True)
 class Calls:
     world: World
     signatures: Mapping[str, list[Parameter]]
+    problems: Problems
     by_lot: bool = False  # Whether real holes are filled at random.
     controls: Iterator[int] = field(default_factory=count)
 
@@ -47,13 +52,14 @@ class Calls:
     ) -> list[Alternative]:
         expanded: list[Alternative] = []
         for each in alternatives:
-            for inner in _repeated(each.repeats, scope):
-                guard = inner.condition(each.guard)
-                if not (guard.is_constant and not guard.value):
-                    picks = {x.name.id: inner.own[x.name.id] for x in each.repeats}
-                    filled = self._filled(each.call, guard, inner)
-                    expanded += [replace(x, written=each, picks=picks) for x in filled]
-                _limit(each.span, len(expanded))
+            with self.problems.attempt():
+                for inner in _repeated(each.repeats, scope):
+                    guard = inner.condition(each.guard)
+                    if not (guard.is_constant and not guard.value):
+                        picks = {x.name.id: inner.own[x.name.id] for x in each.repeats}
+                        filled = self._filled(each.call, guard, inner)
+                        expanded += [replace(x, written=each, picks=picks) for x in filled]
+                    _limit(each.span, len(expanded))
         return expanded
 
     def primitives(self, span: Span) -> list[Alternative]:
@@ -114,6 +120,8 @@ class Calls:
     def _pairs(self, call: syntax.Call) -> Iterator[tuple[Parameter, syntax.Expression]]:
         action = self.world.actions.get(call.name.id)
         if action is None:
+            if call.name.id not in self.signatures:
+                raise unknown(Role.CALL, call.name, self.signatures)
             parameters = self.signatures[call.name.id]
         elif action.length:
             last = action.length - 1
@@ -121,7 +129,11 @@ class Calls:
             parameters = [Parameter("index", domain, vector(constant(0)))]
         else:
             parameters = []
-        expect_arguments(call.span, call.name.id, len(parameters), len(call.arguments))
+        if action and action.length and not call.arguments:
+            remedy = f"pick one, as in `{call.name.id}[0]`, or let it learn: `{call.name.id}[?]`"
+            raise SpecError(call.span, f"`{call.name.id}` is a row of actions", remedy)
+        names = [each.name for each in parameters]
+        expect_arguments(call.span, call.name.id, names, len(call.arguments))
         return zip(parameters, call.arguments, strict=True)
 
 
@@ -129,7 +141,9 @@ def values_for(parameter: Parameter, argument: syntax.Expression, scope: Scope) 
     value = scope.vector(argument)
     if value.shape != parameter.values.shape:
         wanted, found = map(vectors.describe, (parameter.values.shape, value.shape))
-        raise SpecError(argument.span, f"`{parameter.name}` takes {wanted}, but this is {found}")
+        remedy = f"a parameter that is a vector is declared like `{parameter.name}[2]: 0..9`"
+        message = f"`{parameter.name}` takes {wanted}, but this is {found}"
+        raise SpecError(argument.span, message, remedy)
     return list(value.flat)
 
 

@@ -1,31 +1,41 @@
 """Checks a hierarchy against an environment's spaces."""
 
 from collections import ChainMap
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from hierarq.compiler import domains, operators, terms
 from hierarq.compiler.bytecode import OUTCOME_CELL, Op, Outcome
 from hierarq.compiler.calls import Calls, values_for
 from hierarq.compiler.checked import Label, Loop, Node, Parameter, Seen, Site, Step
 from hierarq.compiler.constants import OUTCOMES, reject_repeats
-from hierarq.compiler.expressions import CONSTANTS, MAX_REPEATS, Scope, Value
-from hierarq.compiler.functions import FUNCTIONS
+from hierarq.compiler.expressions import MAX_REPEATS, Scope, Value
 from hierarq.compiler.hierarchy import ROOT, Hierarchy
 from hierarq.compiler.locals import Locals, Widened
+from hierarq.compiler.names import check_names
 from hierarq.compiler.observation import World
 from hierarq.compiler.spaces import Spaces
 from hierarq.compiler.statements import Flattener
 from hierarq.compiler.terms import Form, Term, constant
 from hierarq.compiler.types import BOOL, INTEGER, Type
+from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.problems import Problems, gathering
+from hierarq.grammar.scopes import Role
 
 _OUTCOME = terms.term(Form.STATE, INTEGER, value=OUTCOME_CELL)
 OUTCOME_NAMES: dict[str, Value] = {
     name: vector(terms.operation(Op.EQUAL, BOOL, _OUTCOME, constant(int(Outcome[name.upper()]))))
     for name in OUTCOMES
 }
+NOT_IN_CLAUSES = (
+    "is a local variable, which a clause cannot read",
+    "test it with `if`, or make it a variable that remembers, with `initially`",
+)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -69,33 +79,32 @@ class CheckedSpec:
         return [(caller, site) for site, caller in found.items()]
 
 
-def check(hierarchy: Hierarchy, spaces: Spaces) -> CheckedSpec:
-    world = World(hierarchy, spaces)
-    for function in hierarchy.spec.all(syntax.Function):
-        _check_names(function, world.scope)
-    if parameters := hierarchy.nodes[ROOT].parameters:
-        raise SpecError(parameters[0].span, "`Root` takes no parameters", "use a `const`")
+def check(hierarchy: Hierarchy, spaces: Spaces, problems: Problems | None = None) -> CheckedSpec:
+    """Given `problems`, it adds its errors to them, and leaves out the parts that they are in."""
+    with gathering(problems) as found:
+        world = World(hierarchy, spaces, found)
+        check_names(hierarchy.spec, hierarchy.spec.all(syntax.Function), found)
+        for parameter in hierarchy.nodes[ROOT].parameters[:1]:
+            found.note(SpecError(parameter.span, "`Root` takes no parameters", "use a `const`"))
 
-    reward = hierarchy.objective
-    objective = operators.finite(reward.span, world.scope.scalar(reward), "the reward")
-    calls = Calls(world, {name: _signature(node, world) for name, node in hierarchy.nodes.items()})
-    nodes = {name: _node(node, calls) for name, node in hierarchy.nodes.items()}
-    checked = CheckedSpec(hierarchy, world, objective, nodes, [])
-    practices = [_practice(each, calls, checked) for each in hierarchy.spec.all(syntax.Practice)]
-    return replace(checked, practices=practices)
+        objective, reward = terms.FALSE, hierarchy.objective
+        with found.attempt():
+            objective = operators.finite(reward.span, world.scope.scalar(reward), "the reward")
+        signatures = {}
+        for name, node in hierarchy.nodes.items():
+            with found.attempt(name, *(each.name.id for each in node.parameters)):
+                signatures[name] = _signature(node, world, found)
+        calls = Calls(world, signatures, found)
+        nodes = {name: _node(node, calls) for name, node in hierarchy.nodes.items()}
+        checked = CheckedSpec(hierarchy, world, objective, nodes, [])
+        for each in hierarchy.spec.all(syntax.Practice):
+            with found.attempt():
+                checked.practices.append(_practice(each, calls, checked))
+        return checked
 
 
-def _check_names(function: syntax.Function, scope: Scope) -> None:
-    """Types are checked where a function is used. This catches a slip in one that is not."""
-    own = [*function.parameters, *(each.name for each in function.find(syntax.Repeat))]
-    known = {*(name.id for name in own), *scope.functions, *FUNCTIONS, *CONSTANTS, *OUTCOMES, "get"}
-    for name in function.body.find(syntax.Name):
-        if name.id not in known:
-            scope.look_up(name)
-
-
-def _signature(node: syntax.Node, world: World) -> list[Parameter]:
-    reject_repeats(each.name for each in node.parameters)
+def _signature(node: syntax.Node, world: World, problems: Problems) -> list[Parameter]:
+    reject_repeats((each.name for each in node.parameters), problems)
     parameters, count = [], 0
     for each in node.parameters:
         if each.domain is None:
@@ -104,7 +113,8 @@ def _signature(node: syntax.Node, world: World) -> list[Parameter]:
         domain = domains.resolve(each.domain, world.scope, world.enums)
         size = world.scope.fixed_integer(each.length, least=1) if each.length else 1
         if size > MAX_REPEATS:
-            raise SpecError(each.span, f"a parameter may have at most {MAX_REPEATS:,} items")
+            message = f"a parameter may have at most {MAX_REPEATS:,} items"
+            raise SpecError(each.span, message, "pass less, and let the node read the rest")
         cells = [terms.term(Form.LOCAL, domain.type, value=count + at) for at in range(size)]
         parameter = Parameter(each.name.id, domain, vector(cells if each.length else cells[0]))
         if each.achieved:
@@ -120,22 +130,28 @@ def _node(node: syntax.Node, calls: Calls) -> Node:
     parameters = calls.signatures.get(node.name.id, [])
     scope = calls.world.scope.with_own({each.name: each.values for each in parameters})
     assigned = [each.name.id for each in node.find(syntax.Assign)]
-    why = dict.fromkeys(assigned, "is a local variable, which a clause cannot read")
+    why = dict.fromkeys(assigned, NOT_IN_CLAUSES)
     scope = replace(scope, explanations=ChainMap(why, scope.explanations))  # type: ignore[arg-type]
     body, frame_size = _body(node, calls, parameters)
-    limit = scope.fixed_integer(node.limit.count, least=1) if node.limit else 0
+
+    def attempt(work: Callable[[], Result], otherwise: Result) -> Result:
+        with calls.problems.attempt():
+            return work()
+        return otherwise
+
+    limit = attempt(lambda: scope.fixed_integer(node.limit.count, least=1) if node.limit else 0, 0)
     of_choices = node.limit is not None and node.limit.of_choices
     chooses = any(isinstance(step, Site) and step.is_choice for step in body)
     return Node(
         node,
         parameters,
-        when=scope.condition(node.when),
-        until=scope.condition(node.until, absent=terms.FALSE),
-        fail=scope.condition(node.fail, absent=terms.FALSE),
-        reward=_reward(node, scope),
+        when=attempt(lambda: scope.condition(node.when), terms.TRUE),
+        until=attempt(lambda: scope.condition(node.until, absent=terms.FALSE), terms.FALSE),
+        fail=attempt(lambda: scope.condition(node.fail, absent=terms.FALSE), terms.FALSE),
+        reward=attempt(lambda: _reward(node, scope), None),
         step_limit=0 if of_choices else limit,
         choice_limit=limit if of_choices else 0,
-        sees=_sees(node, scope, calls.world, chooses),
+        sees=_sees(node, scope, calls, chooses),
         body=body,
         frame_size=frame_size,
     )
@@ -145,14 +161,18 @@ def _body(node: syntax.Node, calls: Calls, parameters: list[Parameter]) -> tuple
     types: dict[str, Type] = {}
     while True:
         locals, calls = Locals(calls.world.scope, parameters, types), calls.for_new_body()
+        steps: list[Step] = []
         try:
-            is_machine = node.kind == "machine"
-            steps = (
-                Flattener(node, calls, locals).steps if is_machine else _repeat(node, calls, locals)
-            )
+            with calls.problems.attempt():
+                is_machine = node.kind == "machine"
+                steps = (
+                    Flattener(node, calls, locals).steps
+                    if is_machine
+                    else _repeat(node, calls, locals)
+                )
         except Widened:
             continue
-        locals.mark_live(steps)
+        locals.mark_live(steps, calls.problems)
         return steps, len(locals.cells)
 
 
@@ -189,7 +209,8 @@ def _reward(node: syntax.Node, scope: Scope) -> Term | None:
     return operators.finite(node.reward.span, reward, "the reward")
 
 
-def _sees(node: syntax.Node, scope: Scope, world: World, chooses: bool) -> list[Seen]:
+def _sees(node: syntax.Node, scope: Scope, calls: Calls, chooses: bool) -> list[Seen]:
+    world = calls.world
     if node.sees:
         shown = node.sees.values
     elif world.variable_names or not chooses:
@@ -199,15 +220,18 @@ def _sees(node: syntax.Node, scope: Scope, world: World, chooses: bool) -> list[
     seen = []
     for each in shown:
         text = each.id if isinstance(each, syntax.Name) else each.span.text
-        if not (image := scope.image(each)):
-            seen.append(Seen(text, each.span, tuple(scope.vector(each).flat)))
-        elif chooses:
-            seen.append(Seen(text, each.span, tuple(image.watched(each.span)), has_image=True))
+        with calls.problems.attempt():
+            if not (image := scope.image(each)):
+                seen.append(Seen(text, each.span, tuple(scope.vector(each).flat)))
+            elif chooses:
+                seen.append(Seen(text, each.span, tuple(image.watched(each.span)), has_image=True))
     return seen
 
 
 def _practice(practice: syntax.Practice, calls: Calls, checked: CheckedSpec) -> Practice:
     span, pupil = practice.call.span, practice.call.name.id
+    if pupil not in checked.hierarchy.graph:
+        raise unknown(Role.CALL, practice.call.name, checked.nodes)
     if pupil not in checked.nodes or checked.nodes[pupil].kind == "machine":
         remedy = "what a machine learns depends on its callers"
         raise SpecError(span, "only a task or an option can practise by itself", remedy)

@@ -11,12 +11,12 @@ from hierarq.compiler.expressions import Scope, Value
 from hierarq.compiler.terms import FALSE, TRUE, Form, Term, apart_from, reads
 from hierarq.compiler.vectors import Vector, flat
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.sources import Span
 
 
 @dataclass(frozen=True, eq=False)
 class Label:
-    pass
+    state: syntax.Name | None = None  # The state that starts here.
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Jump:
 
     label: Label
     unless: Term | None = None
+    written: syntax.Expression | None = None  # The test of an `if` or a `while`.
 
 
 @dataclass(frozen=True)

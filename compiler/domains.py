@@ -8,8 +8,11 @@ from hierarq.compiler import operators, terms
 from hierarq.compiler.expressions import Scope
 from hierarq.compiler.terms import VALUE, Term, constant
 from hierarq.compiler.types import BOOL, INTEGER, REAL, Sort, Type
+from hierarq.compiler.unknowns import unknown
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, suggest
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.scopes import Role
+from hierarq.grammar.sources import Span
 
 NAMED = {"bool": BOOL, "int": INTEGER, "real": REAL, "float": REAL}
 
@@ -46,12 +49,12 @@ def resolve(domain: syntax.Name | syntax.Range, scope: Scope, enums: Mapping[str
     if isinstance(domain, syntax.Name):
         named = NAMED | dict(enums)
         if domain.id not in named:
-            kinds = "a domain is `bool`, `int`, `real`, an enum or a range such as `0..4`"
-            raise SpecError(span, f"unknown domain `{domain.id}`", suggest(domain.id, named, kinds))
+            raise unknown(Role.DOMAIN, domain, named)
         return Domain(named[domain.id], span.text)
     low, high = scope.scalar(domain.low), scope.scalar(domain.high)
     if not all(end.is_constant and isfinite(end.value) for end in (low, high)):
-        raise SpecError(span, "the ends of a domain must be finite constants")
+        remedy = "write numbers, or for no bounds, `int` or `real`"
+        raise SpecError(span, "the ends of a domain must be finite constants", remedy)
     operators.same_enum(span, low.type, high.type)
     is_real = low.type.is_real or high.type.is_real
     if low.value > high.value or (is_real and low.value == high.value):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf, pi
@@ -13,9 +13,12 @@ from hierarq.compiler.functions import FUNCTIONS
 from hierarq.compiler.inputs import Part
 from hierarq.compiler.terms import Term, constant
 from hierarq.compiler.types import Sort
+from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import Vector, vector
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span, SpecError, suggest
+from hierarq.grammar.diagnostics import SpecError, counted
+from hierarq.grammar.scopes import Role
+from hierarq.grammar.sources import Span
 
 Value = Vector | Part
 MAX_REPEATS = 10_000
@@ -28,7 +31,7 @@ class Scope:
 
     shared: Mapping[str, Value]
     functions: Mapping[str, syntax.Function]
-    explanations: Mapping[str, str]  # Why a name that exists cannot be used here.
+    explanations: Mapping[str, tuple[str, str]]  # Why a name that exists cannot be used here.
     own: Mapping[str, Value] = field(default_factory=dict)
     calling: tuple[str, ...] = ()
 
@@ -63,9 +66,12 @@ class Scope:
     def fixed_integer(self, expression: syntax.Expression, least: float = -inf) -> int:
         value = self.integer(expression)
         if not value.is_constant:
-            raise SpecError(expression.span, "this must be a constant")
+            raise SpecError(
+                expression.span, "this must be a constant", "write a number or a `const`"
+            )
         if value.value < least:
-            raise SpecError(expression.span, f"this must be at least {least}, not {value.value}")
+            message = f"this must be at least {least}, not {value.value}"
+            raise SpecError(expression.span, message, "raise it")
         return int(value.value)
 
     def repeats(self, repeat: syntax.Repeat) -> list[Scope]:
@@ -77,7 +83,8 @@ class Scope:
             return vectors.sequence(values.span, self._numbers(values))
         low, high = self.fixed_integer(values.low), self.fixed_integer(values.high)
         if high - low >= MAX_REPEATS:
-            raise SpecError(values.span, f"a range here may have at most {MAX_REPEATS:,} values")
+            message = f"a range here may have at most {MAX_REPEATS:,} values"
+            raise SpecError(values.span, message, "shorten it")
         type = self.integer(values.low).type
         like = type if type.enum else None
         return [vector(constant(number, like)) for number in range(low, high + 1)]
@@ -87,9 +94,9 @@ class Scope:
             if name.id in names:
                 return names[name.id]
         if name.id in self.explanations:
-            raise SpecError(name.span, f"`{name.id}` {self.explanations[name.id]}")
-        remedy = suggest(name.id, [*self.own, *self.shared, "true", "false"])
-        raise SpecError(name.span, f"unknown name `{name.id}`", remedy)
+            why, remedy = self.explanations[name.id]
+            raise SpecError(name.span, f"`{name.id}` {why}", remedy)
+        raise unknown(Role.VALUE, name, [*self.own, *self.shared])
 
     def _numbers(self, expression: syntax.Expression) -> Vector:
         value = self._value(expression)
@@ -171,11 +178,12 @@ class Scope:
                 value = value.numbers(index.base.span)
             if axis >= value.ndim:
                 found = value.item().type if value.ndim == 0 else vectors.describe(value.shape)
-                raise SpecError(subscript.span, f"too many indices for {found}")
+                remedy = "leave out this index"
+                raise SpecError(subscript.span, f"too many indices for {found}", remedy)
             if isinstance(subscript, syntax.Slice):
                 ends = [end and self.fixed_integer(end) for end in subscript.bounds]
                 if ends[2:] == [0]:
-                    raise SpecError(subscript.span, "a slice's step cannot be 0")
+                    raise SpecError(subscript.span, "a slice's step cannot be 0", "leave it out")
                 value = value[(slice(None),) * axis + (slice(*ends),)]
                 axis += 1
             else:
@@ -198,26 +206,38 @@ class Scope:
         match self._value(method.base), method.name.id, method.arguments:
             case Part() as part, "get", (syntax.String(span, key), default):
                 return part.at(span, key).or_default(method.span, self._numbers(default))
-        raise SpecError(method.span, 'the only method is `info.get("key", default)`')
+        remedy = f"call a function instead, as in `{method.name.id}(x)`"
+        remedy = "give a key in quotes, and a default" if method.name.id == "get" else remedy
+        raise SpecError(method.span, 'the only method is `info.get("key", default)`', remedy)
 
     def _apply(self, call: syntax.Apply) -> Value:
         name = call.function.id
         if function := self.functions.get(name):
-            expect_arguments(call.span, name, len(function.parameters), len(call.arguments))
+            names = [each.id for each in function.parameters]
+            expect_arguments(call.span, name, names, len(call.arguments))
             if name in self.calling:
                 raise SpecError(call.span, f"`{name}` calls itself", "functions cannot recurse")
             pairs = zip(function.parameters, call.arguments, strict=True)
             own = {parameter.id: self._value(argument) for parameter, argument in pairs}
-            return replace(self, own=own, calling=(*self.calling, name))._value(function.body)
+            try:
+                return replace(self, own=own, calling=(*self.calling, name))._value(function.body)
+            except SpecError as error:
+                if self.calling or not names:
+                    raise
+                # The fault may lie with the arguments, which the function's own line does not show.
+                found, place = error.diagnostic, call.span.seen_from(error.diagnostic.span)
+                message = f"{found.message}, in the call `{call.span.words}` on {place}"
+                raise SpecError(found.span, message, found.remedy) from None
         if name not in FUNCTIONS:
-            remedy = suggest(name, [*self.functions, *FUNCTIONS])
-            raise SpecError(call.function.span, f"unknown function `{name}`", remedy)
+            raise unknown(Role.FUNCTION, call.function, [*self.functions, *FUNCTIONS])
         count, builtin = FUNCTIONS[name]
-        expect_arguments(call.span, name, count or max(1, len(call.arguments)), len(call.arguments))
+        if count or not call.arguments:
+            expect_arguments(call.span, name, "abc"[: count or 1], len(call.arguments))
         return builtin(call.span, *map(self._numbers, call.arguments))
 
 
-def expect_arguments(span: Span, name: str, wanted: int, given: int) -> None:
-    if wanted != given:
-        plural = "" if wanted == 1 else "s"
-        raise SpecError(span, f"`{name}` takes {wanted} argument{plural}, but is given {given}")
+def expect_arguments(span: Span, name: str, parameters: Sequence[str], given: int) -> None:
+    if len(parameters) != given:
+        message = f"`{name}` takes {counted(len(parameters), 'argument')}, but is given {given}"
+        remedy = f"write `{name}({', '.join(parameters)})`" if parameters else "leave them out"
+        raise SpecError(span, message, remedy)

@@ -8,7 +8,8 @@ from hierarq.compiler.bytecode import Op
 from hierarq.compiler.terms import Term, constant
 from hierarq.compiler.types import Sort, Type
 from hierarq.compiler.vectors import Vector, flat, vector
-from hierarq.grammar.diagnostics import Span, SpecError
+from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.sources import Span
 
 Function = Callable[..., Vector]
 
@@ -57,7 +58,7 @@ def _extreme(symbol: str, span: Span, first: Vector, *others: Vector) -> Vector:
     if others:
         return reduce(partial(vectors.binary, span, symbol), others, first)
     if not (items := _items(span, first)):
-        raise SpecError(span, f"an empty vector has no `{symbol}`")
+        raise SpecError(span, f"an empty vector has no `{symbol}`", "give it an item")
     return vector(vectors.reduce(partial(operators.binary, span, symbol), items, items[0]))
 
 

@@ -16,10 +16,23 @@ from hierarq.compiler.drawing.calls import call_diagram
 from hierarq.compiler.drawing.flow import flow_diagram
 from hierarq.compiler.drawing.notations import NOTATIONS
 from hierarq.compiler.settings import FROZEN, LEARNERS, Given, TrainSettings
+from hierarq.compiler.unknowns import unknown
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, listing, suggest
+from hierarq.grammar.diagnostics import (
+    Diagnostic,
+    HierarqError,
+    SpecError,
+    listing,
+    nearest,
+    suggest,
+)
+from hierarq.grammar.problems import Problems, gathering
+from hierarq.grammar.scopes import Role
+from hierarq.grammar.sources import Span
 
 ROOT = "Root"
+NO_ROOT = "no-root"
+Settings = tuple[syntax.Setting, ...]
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,7 @@ class Construction:
     name: str
     arguments: dict[str, Any]
     span: Span
+    places: dict[str, Span]  # Of the arguments that the spec writes.
 
 
 class Hierarchy:
@@ -44,34 +58,56 @@ class Hierarchy:
         factory: Callable[[], Any] | None = None,
         overrides: Mapping[str, Any] | None = None,
         is_flat: bool = False,
+        problems: Problems | None = None,
     ) -> None:
+        """Given `problems`, it adds its errors to them, and then serves only to find more."""
         self.factory = factory  # The user's own way to make the environment.
-        self.spec = spec
         self.is_flat = is_flat
         self.overrides = {k: settings.plain(k, v) for k, v in (overrides or {}).items()}
         self._overrides_by_owner: dict[str, dict[str, Given]] = {}
         for key, value in self.overrides.items():
             owner, _, name = key.rpartition(".")
             self._overrides_by_owner.setdefault(owner, {})[name] = Given(value)
-        with refusing_deep_nesting(spec):
-            self.constants = Constants(spec)
-        self.nodes = {node.name.id: node for node in spec.all(syntax.Node)}
-        self.graph = _call_graph(spec)
+        with gathering(problems) as found, refusing_deep_nesting(spec):
+            self.spec = spec = _with_root(spec, found)
+            self.constants = Constants(spec, found)
+            self.nodes = {node.name.id: node for node in spec.all(syntax.Node)}
+            self.graph = _call_graph(spec, found)
+            self._read_settings(found)
+            self._read_environment(found)
 
-        self._written = self.constants.settings(spec.all(syntax.Setting))
+    def _read_settings(self, problems: Problems) -> None:
+        self._written = self.constants.settings(self.spec.all(syntax.Setting), problems)
+        self._learning = {
+            name: self.constants.settings(node.learn.settings, problems)
+            | {"learn": Given(_spelling(node.learn.name), node.learn.name.span)}
+            for name, node in self.nodes.items()
+            if node.learn
+        }
         every_setting = [*settings.names(TrainSettings, *LEARNERS.values()), "learn"]
         every_setting = [each for each in every_setting if each not in ("run", "node", "frozen")]
-        settings.reject_unknown(self._written | self._set_for(""), every_setting, "`train`")
+        given = self._written | self._set_for("")
+        settings.reject_unknown(given, every_setting, "`train`", problems)
         for owner in self._overrides_by_owner.keys() - {"", "env", *self.nodes}:
             raise HierarqError(f"there is no node `{owner}` to set. {suggest(owner, self.nodes)}")
-        self.settings = settings.build(TrainSettings, self._written | self._set_for(""))
+        self.settings = settings.build(TrainSettings, given, problems)
 
-        self.wrappers = [self._construction(w.name.id, w.name, w) for w in spec.all(syntax.Wrap)]
+    def _read_environment(self, problems: Problems) -> None:
+        def construction(name: syntax.Name | syntax.String, given: Settings) -> Construction:
+            values = self.constants.settings(given, problems)
+            if len(values) < len(given):
+                problems.spoil(["env"])
+            arguments = {key: each.value for key, each in values.items()}
+            places = {each.name.id: each.name.span for each in given}
+            return Construction(_spelling(name), arguments, name.span, places)
+
+        spec = self.spec
+        self.wrappers = [construction(each.name, each.settings) for each in spec.all(syntax.Wrap)]
         self.env: Construction | None = None
-        if env := only(spec.all(syntax.Env), "env"):
-            self.env = self._construction(env.id.value, env.id, env)
+        if env := _only(spec.all(syntax.Env), "env", problems):
+            self.env = construction(env.id, env.settings)
             self.env.arguments.update({k: v.value for k, v in self._set_for("env").items()})
-        written = only(spec.all(syntax.Objective), "reward")
+        written = _only(spec.all(syntax.Objective), "reward", problems)
         by_default = syntax.Name(self.nodes[ROOT].name.span, "env_reward")
         self.objective = written.value if written else by_default
 
@@ -97,10 +133,7 @@ class Hierarchy:
 
     def learner_settings(self, name: str) -> tuple[dict[str, Given], dict[str, Given]]:
         """All the settings that reach a node's learner, and those that are meant for it alone."""
-        learn = self.nodes[name].learn
-        written = self.constants.settings(learn.settings if learn else ())
-        if learn:
-            written["learn"] = Given(_spelling(learn.name), learn.name.span)
+        written = self._learning.get(name, {})
         # `gamma` under `train` belongs to the run, so it does not displace an option's own.
         general, overriding = (
             {key: value for key, value in given.items() if key != "gamma"}
@@ -129,17 +162,16 @@ class Hierarchy:
         return ancestors
 
     @cached_property
+    def called(self) -> set[str]:
+        """The nodes and actions that `Root` can lead to."""
+        return nx.descendants(self.graph, ROOT)
+
+    @cached_property
     def _dominators(self) -> dict[str, str]:
         return nx.immediate_dominators(self.graph, ROOT)
 
     def _set_for(self, owner: str) -> dict[str, Given]:
         return self._overrides_by_owner.get(owner, {})
-
-    def _construction(
-        self, name: str, place: syntax.Element, declaration: syntax.Env | syntax.Wrap
-    ) -> Construction:
-        given = self.constants.settings(declaration.settings)
-        return Construction(name, {key: each.value for key, each in given.items()}, place.span)
 
     def draw(self, notation: str = "svg", machine: str | None = None) -> str:
         """The graph of calls, or one machine's state diagram, as "svg", "dot" or "mermaid"."""
@@ -178,31 +210,47 @@ def _spelling(name: syntax.Name | syntax.String) -> str:
     return name.id if isinstance(name, syntax.Name) else name.value
 
 
-def only(declarations: list[syntax.Found], keyword: str) -> syntax.Found | None:
-    if len(declarations) > 1:
-        message = f"there is already a `{keyword}` on line {declarations[0].span.line}"
-        raise SpecError(declarations[1].span, message, "keep one")
+def _only(
+    declarations: list[syntax.Found], keyword: str, problems: Problems
+) -> syntax.Found | None:
+    for extra in declarations[1:]:
+        place = declarations[0].span.seen_from(extra.span)
+        problems.note(SpecError(extra.span, f"`{keyword}` is already on {place}", "keep one"))
     return declarations[0] if declarations else None
 
 
-def _call_graph(spec: syntax.Spec) -> nx.DiGraph[str]:
+def stand_in_root(spec: syntax.Spec) -> syntax.Node:
+    """One that is never run, so that the rest of a spec can be compiled."""
+    start = spec.start
+    return syntax.Node(start, "option", syntax.Name(start, ROOT), sees=syntax.Sees(start, ()))
+
+
+def _with_root(spec: syntax.Spec, problems: Problems) -> syntax.Spec:
+    names = {node.name.id: node.name for node in spec.all(syntax.Node)}
+    if ROOT in names:
+        return spec
+    if not problems.is_spoiled(ROOT):
+        remedy = "running starts at a machine, task or option named `Root`"
+        remedy += "" if names else "; write one, or have `hierarq induce` do so"
+        meant = nearest(ROOT, names) or next(iter(names), "")
+        span = names[meant].span if names else spec.start
+        problems.insist(Diagnostic(span, "there is no `Root`", remedy, code=NO_ROOT))
+    return replace(spec, declarations=(*spec.declarations, stand_in_root(spec)))
+
+
+def _call_graph(spec: syntax.Spec, problems: Problems) -> nx.DiGraph[str]:
     nodes, actions = spec.all(syntax.Node), spec.all(syntax.Action)
-    reject_repeats(x.name for each in (nodes, actions) for x in each)
+    reject_repeats((x.name for each in (nodes, actions) for x in each), problems)
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from((node.name.id, {"kind": node.kind}) for node in nodes)
-    if ROOT not in graph:
-        remedy = "running starts at a machine, task or option named `Root`"
-        remedy += "" if nodes else "; write one, or have `hierarq induce` do so"
-        raise SpecError(nodes[0].name.span if nodes else spec.start, "there is no `Root`", remedy)
     graph.add_nodes_from((action.name.id for action in actions), kind="action")
 
     for call in (call for each in spec.declarations for call in each.find(syntax.Call)):
         if call.name.id not in graph:
-            remedy = suggest(call.name.id, graph, "declare it, or name it under `actions:`")
-            raise SpecError(call.name.span, f"unknown node or action `{call.name.id}`", remedy)
+            problems.note(unknown(Role.CALL, call.name, graph))
     for node in nodes:
         callees = [call.name.id for call in node.find(syntax.Call)]
         if node.kind == "option" and not callees:
             callees = [action.name.id for action in actions]
-        graph.add_edges_from((node.name.id, callee) for callee in callees)
+        graph.add_edges_from((node.name.id, callee) for callee in callees if callee in graph)
     return graph

@@ -13,7 +13,8 @@ from hierarq.compiler.spaces import Leaf, Path, Spaces, path_text
 from hierarq.compiler.terms import Form, Term
 from hierarq.compiler.types import BOOL, REAL, Sort, Type
 from hierarq.compiler.vectors import Vector, vector
-from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, listing, suggest
+from hierarq.grammar.diagnostics import Diagnostic, SpecError, listing, suggest
+from hierarq.grammar.sources import Span
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ class Part:
 
     def _input(self, span: Span, expected_shape: tuple[int, ...]) -> Input:
         if self.keys or (not self.leaves and self.path[0] == "obs"):
-            raise SpecError(span, f"`{path_text(self.path)}` is not a number or an array")
+            remedy = f"pick one of {listing(self.keys)}" if self.keys else "wrap the environment"
+            raise SpecError(span, f"`{path_text(self.path)}` is not a number or an array", remedy)
         leaves = self.leaves or [Leaf(self.path, expected_shape, Sort.NUMBER)]
         return self.state.read(span, leaves[0])

@@ -24,6 +24,7 @@ from hierarq.compiler.spaces import MAX_FEATURES
 from hierarq.compiler.terms import Form, Term, members, reads
 from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import SpecError, listing, suggest
+from hierarq.grammar.problems import Problems, gathering
 
 SMALL_TABLE = 250_000  # states
 MAX_INSTANCES = 256  # The most argument lists of one node that every step teaches.
@@ -49,18 +50,29 @@ class Learner:
         return f"table ({self.chooser.name.lower()})" if self.name == "table" else self.name
 
 
-def pick_learners(spec: CheckedSpec) -> dict[str, Learner]:
-    names = {}
-    for name, node in spec.nodes.items():
-        if node.choices:
-            names[name] = _learner_name(spec, node)
-        elif learn := node.declaration.learn:
-            raise SpecError(learn.span, f"`{name}` makes no choice, so it has nothing to learn")
-    has_networks = set(names.values()) != {"table"}
-    return {x: _learner(spec, spec.nodes[x], name, has_networks) for x, name in names.items()}
+def pick_learners(spec: CheckedSpec, problems: Problems | None = None) -> dict[str, Learner]:
+    """Given `problems`, it leaves out the nodes with errors, and those that need a run opened."""
+    names, learners = {}, {}
+    skipped = [] if problems is None else spec.hierarchy.borrowers
+    with gathering(problems) as found:
+        is_sound = not found
+        for name, node in spec.nodes.items():
+            with found.attempt():
+                if node.choices and name not in skipped:
+                    names[name] = _learner_name(spec, node)
+                elif (learn := node.declaration.learn) and is_sound and not node.choices:
+                    message = f"`{name}` makes no choice, so it has nothing to learn"
+                    raise SpecError(learn.span, message, "give it a `choose`, or remove `learn`")
+        has_networks = set(names.values()) != {"table"}
+        for name, kind in names.items():
+            with found.attempt():
+                learners[name] = _learner(spec, spec.nodes[name], kind, has_networks, found)
+    return learners
 
 
-def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Learner:
+def _learner(
+    spec: CheckedSpec, node: Node, name: str, has_networks: bool, problems: Problems
+) -> Learner:
     given, own = spec.hierarchy.learner_settings(node.name)
     own.pop("learn", None)
     if name == "table" and has_networks and "learning_rate" not in own:
@@ -69,9 +81,9 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
         given = {k: Given(v) for k, v in PIXEL_DEFAULTS.get(name, {}).items()} | given
     kind = LEARNERS.get(name, OwnSettings)
     if name in LEARNERS:
-        settings.reject_unknown(own, settings.names(kind), f"`{name}`")
+        settings.reject_unknown(own, settings.names(kind), f"`{name}`", problems)
     keywords = {key: each.value for key, each in own.items() if key not in settings.names(kind)}
-    chosen: LearnerSettings = settings.build(kind, given)
+    chosen: LearnerSettings = settings.build(kind, given, problems)
     if "gamma" in own and node.kind != "option":
         remedy = "tasks and machines share the objective's: set `gamma` under `train:`"
         raise own["gamma"].error("only an option has a `gamma` of its own", remedy)
@@ -92,7 +104,7 @@ def _learner(spec: CheckedSpec, node: Node, name: str, has_networks: bool) -> Le
     relabels = getattr(chosen, "relabel", False) and not chosen.frozen and node.kind != "machine"
     effects = {each.effect for each in node.choices[0].alternatives}
     acts = bool(effects - {Effect.CALL})
-    is_called = bool(spec.hierarchy.ancestors_of_every_call(node.name))
+    is_called = node.name in spec.hierarchy.called
     relabelled = relabels and bool(instances) and acts and is_called
     retells = relabels and node.arguments and not (instances and acts) and name != "table"
     retellings = _retellings(node, chosen) if retells else 0

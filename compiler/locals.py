@@ -10,6 +10,7 @@ from hierarq.compiler.types import BOOL, Sort, Type
 from hierarq.compiler.vectors import Vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.problems import Problems
 
 
 class Widened(Exception):
@@ -21,6 +22,7 @@ class Locals:
         self.scope = scope.with_own({each.name: each.values for each in parameters})
         self.cells = vectors.flat(each.values for each in parameters)
         self.arity = len(self.cells)
+        self.has_gaps = False
         self._types = types  # Carried from one attempt to the next.
         self._named: dict[str, Vector] = {}
         self._names: dict[Term, syntax.Name] = {}
@@ -47,13 +49,15 @@ class Locals:
         cells = self._named[name.id]
         if cells.shape != value.shape:
             held, found = vectors.describe(cells.shape), vectors.describe(value.shape)
-            raise SpecError(name.span, f"`{name.id}` holds {held}, but this is {found}")
+            message = f"`{name.id}` holds {held}, but this is {found}"
+            raise SpecError(name.span, message, "give this value a local of its own")
         return Assign(tuple(cells.flat), tuple(terms.stored_as(x, type) for x in value.flat))
 
-    def mark_live(self, steps: list[Step]) -> None:
+    def mark_live(self, steps: list[Step], problems: Problems) -> None:
         """Tells each site which locals still matter there. Only these reach a learner."""
-        positions = {step: at for at, step in enumerate(steps) if isinstance(step, Label)}
-        following = [_following(step, at, positions) for at, step in enumerate(steps)]
+        if len(self.cells) == self.arity:
+            return
+        following = successors(steps)
         read = [terms.reads(terms_read(step), Form.LOCAL) for step in steps]
         written = [
             terms.reads(step.locals if isinstance(step, Assign) else (), Form.LOCAL)
@@ -70,10 +74,12 @@ class Locals:
                 changed |= live != before[at]
                 before[at] = live
 
-        for cell in self._locals_among(before[0]):
+        # A statement with an error has left a gap, so some paths are not real.
+        for cell in [] if self.has_gaps else self._locals_among(before[0]):
             name = self._names[cell]
             message = f"`{name.id}` may be read before it is set"
-            raise SpecError(name.span, message, "give it a value at the top of the machine")
+            remedy = "give it a value at the top of the machine"
+            problems.note(SpecError(name.span, message, remedy))
         for at, step in enumerate(steps):
             if isinstance(step, Site):
                 step.live_before = self._locals_among(before[at])
@@ -99,6 +105,12 @@ def terms_read(step: Step) -> Iterable[Term]:
         case Site(_, alternatives):
             return [x for each in alternatives for x in (each.guard, *each.outputs)]
     return []
+
+
+def successors(steps: list[Step]) -> list[list[int]]:
+    """For each step, the positions of those that may come next."""
+    positions = {step: at for at, step in enumerate(steps) if isinstance(step, Label)}
+    return [_following(step, at, positions) for at, step in enumerate(steps)]
 
 
 def _following(step: Step, at: int, positions: dict[Label, int]) -> list[int]:

@@ -13,6 +13,7 @@ from hierarq.compiler.types import REAL, Sort, Type
 from hierarq.compiler.vectors import Vector, vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.problems import Problems
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class Action:
 class World:
     """The names that every node can read."""
 
-    def __init__(self, hierarchy: Hierarchy, spaces: Spaces) -> None:
+    def __init__(self, hierarchy: Hierarchy, spaces: Spaces, problems: Problems) -> None:
         self.spaces = spaces
         self.enums = hierarchy.constants.enums
         self.state = State(spaces)
         constants = hierarchy.constants.scope
-        self.actions = self._name_actions(hierarchy.spec.all(syntax.Action), constants)
+        self.actions: dict[str, Action] = {}
+        declared = hierarchy.spec.all(syntax.Action)
+        with problems.attempt(*(each.name.id for each in declared)):
+            self.actions = self._name_actions(declared, constants)
         self._names: dict[str, Value] = {
             **self._action_values(),
             **constants.shared,
@@ -46,10 +50,11 @@ class World:
         self.variable_names: list[syntax.Name] = []
         for each in hierarchy.spec.all(syntax.Variable):
             self.variable_names.append(each.name)
-            if not (each.domain or each.initially) and (image := self.scope.image(each.value)):
-                self._names[each.name.id] = image
-            else:
-                self.variables.append(self._variable(each))
+            with problems.attempt(each.name.id):
+                if not (each.domain or each.initially) and (image := self.scope.image(each.value)):
+                    self._names[each.name.id] = image
+                else:
+                    self.variables.append(self._variable(each))
 
     @property
     def action_numbers(self) -> list[int]:
@@ -73,7 +78,8 @@ class World:
                     message = f"action {end} is outside the environment's action space"
                     raise SpecError(each.span, message, f"its actions are {low}..{high}")
             if len(action.numbers) > MAX_REPEATS:
-                raise SpecError(each.span, f"a row may have at most {MAX_REPEATS:,} actions")
+                message = f"a row may have at most {MAX_REPEATS:,} actions"
+                raise SpecError(each.span, message, "split it into several")
             actions[each.name.id] = action
             number = action.numbers.stop
         return actions

@@ -7,7 +7,8 @@ from hierarq.compiler import terms
 from hierarq.compiler.bytecode import Op
 from hierarq.compiler.terms import VALUE, Term, constant, operation
 from hierarq.compiler.types import BOOL, INTEGER, REAL, Sort, Type, spanning
-from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.sources import Span
 
 ARITHMETIC = {
     "+": (Op.ADD, Op.REAL_ADD),
@@ -70,7 +71,7 @@ def condition(span: Span, a: Term) -> Term:
     is_flag = not a.type.enum and a.type.low >= 0 and a.type.high <= 1
     if a.type.sort is Sort.NUMBER or (a.type.sort is Sort.INTEGER and is_flag):
         return binary(span, "!=", a, constant(0))
-    remedy = f"compare it with something, as in `{span.text} != 0`"
+    remedy = f"compare it with something, as in `{span.words} != 0`"
     raise SpecError(span, f"expected a condition, found {a.type}", remedy)
 
 
@@ -147,7 +148,7 @@ def _bits(span: Span, symbol: str, a: Term, b: Term) -> Term:
     naturals = [each.type.high for each in (a, b) if each.type.low >= 0]
     if symbol in ("<<", ">>"):
         if not (b.is_constant and 0 <= b.value < 63):
-            fault = Diagnostic(span, "shift by a negative count")
+            fault = Diagnostic(span, "shift by a negative count", "shift the other way")
         if len(naturals) == 2 and (symbol == ">>" or b.type.high < 63):
             widest = a.type.high * 2**b.type.high if symbol == "<<" else a.type.high
             if symbol == ">>" and isfinite(widest):
@@ -165,7 +166,8 @@ def _bits(span: Span, symbol: str, a: Term, b: Term) -> Term:
 def real_function(span: Span, op: Op, *arguments: Term, needs: str = "") -> Term:
     """A function such as `sqrt`. `needs` says where it is defined, if not everywhere."""
     name = op.name.lower()
-    fault = Diagnostic(span, f"`{name}` needs {needs}, but got {VALUE}") if needs else None
+    message, remedy = f"`{name}` needs {needs}, but got {VALUE}", "keep it in range with `clip`"
+    fault = Diagnostic(span, message, remedy) if needs else None
     type = REAL
     if op in (Op.FLOOR, Op.ROUND):
         ends = [arguments[0].type.low, arguments[0].type.high]

@@ -1,17 +1,19 @@
-"""A compiled spec, and the function that runs all the compiler's phases."""
+"""A compiled spec, and the functions that run the compiler's phases."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from hierarq.compiler import analyses
+from hierarq.compiler.analyses import warnings
 from hierarq.compiler.check import CheckedSpec, check
 from hierarq.compiler.checked import Node, Site
 from hierarq.compiler.hierarchy import Hierarchy, refusing_deep_nesting
 from hierarq.compiler.learners import Learner, pick_learners
 from hierarq.compiler.lower import Bytecode, lower
+from hierarq.compiler.names import check_names
 from hierarq.compiler.networks import Network, Networks
 from hierarq.compiler.spaces import Spaces
-from hierarq.grammar.diagnostics import Diagnostic
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.problems import Problems
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,6 @@ class Program:
     learners: dict[str, Learner]
     networks: list[Network]
     bytecode: Bytecode
-    warnings: list[Diagnostic]
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -29,6 +30,10 @@ class Program:
     @property
     def spaces(self) -> Spaces:
         return self.spec.world.spaces
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        return warnings(self.spec, self.learners)
 
     @cached_property
     def sites(self) -> list[tuple[Node, Site]]:
@@ -46,13 +51,29 @@ class Program:
 
 
 def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
-    with refusing_deep_nesting(hierarchy.spec):
-        return compile_checked(check(hierarchy, spaces))
+    try:
+        with refusing_deep_nesting(hierarchy.spec):
+            return compile_checked(check(hierarchy, spaces))
+    except SpecError as first:
+        examine(hierarchy, spaces, problems := Problems())
+        problems.note(first)
+        raise SpecError.of(problems.found) from None
 
 
 def compile_checked(spec: CheckedSpec) -> Program:
     with refusing_deep_nesting(spec.hierarchy.spec):
         learners = pick_learners(spec)
         networks = Networks(spec, learners)
-        bytecode = lower(spec, learners, networks)
-    return Program(spec, learners, networks.all, bytecode, list(analyses.warnings(spec, learners)))
+        return Program(spec, learners, networks.all, lower(spec, learners, networks))
+
+
+def examine(
+    hierarchy: Hierarchy, spaces: Spaces | None, problems: Problems
+) -> tuple[CheckedSpec, dict[str, Learner]] | None:
+    """Finds all the errors that it can. Without spaces, those are only the unknown names."""
+    check_names(hierarchy.spec, hierarchy.spec.declarations, problems)
+    with problems.attempt(), refusing_deep_nesting(hierarchy.spec):
+        if spaces:
+            spec = check(hierarchy, spaces, problems)
+            return spec, pick_learners(spec, problems)
+    return None

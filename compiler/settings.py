@@ -1,14 +1,16 @@
 """The settings of a run and of each learner: their names, defaults and limits."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
 from math import inf, isfinite
 from os import PathLike, fspath
 from typing import Any, TypeVar
 
 from hierarq.compiler import classes
-from hierarq.grammar.diagnostics import HierarqError, Span, SpecError, listing, suggest
+from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, suggest
+from hierarq.grammar.problems import Problems, gathering
+from hierarq.grammar.sources import Span
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,10 @@ class Given:
     value: Any
     span: Span | None = None
 
-    def error(self, message: str, remedy: str = "") -> HierarqError:
+    def error(self, message: str, remedy: str) -> HierarqError:
         if self.span:
             return SpecError(self.span, message, remedy)
-        return HierarqError(f"{message}; {remedy}" if remedy else message)
+        return HierarqError(f"{message}; {remedy}")
 
 
 def _setting(default: Any, expected: str, accepts: Callable[[Any], bool]) -> Any:
@@ -172,6 +174,14 @@ class OwnSettings(LearnerSettings):
     n_sampled_goal: int | None = _count(None, least=0)
 
 
+# What other libraries call them.
+SYNONYMS = {
+    **dict.fromkeys(("lr", "alpha"), "learning_rate"),
+    **dict.fromkeys(("total_timesteps", "timesteps", "episodes"), "steps"),
+    **dict.fromkeys(("epsilon", "eps"), "exploration"),
+    **dict.fromkeys(("hidden_sizes", "layers"), "net_arch"),
+    "discount": "gamma",
+}
 FROZEN = "frozen"
 LEARNERS: dict[str, type[LearnerSettings]] = {
     "table": TableSettings,
@@ -203,26 +213,38 @@ def names(*kinds: type[TrainSettings | LearnerSettings]) -> list[str]:
     return list(dict.fromkeys(each.name for kind in kinds for each in fields(kind)))
 
 
-def reject_unknown(given: Mapping[str, Given], known: Iterable[str], owner: str) -> None:
-    known = list(known)
+def reject_unknown(
+    given: Mapping[str, Given], known: list[str], owner: str, problems: Problems
+) -> None:
     for name, setting in given.items():
         if name not in known:
-            remedy = suggest(name, known, f"its settings are {listing(known)}")
-            raise setting.error(f"{owner} has no setting `{name}`", remedy)
+            with problems.attempt():
+                remedy = suggest(name, known, f"its settings are {listing(known)}")
+                remedy = (
+                    f"did you mean `{SYNONYMS[name]}`?" if SYNONYMS.get(name) in known else remedy
+                )
+                raise setting.error(f"{owner} has no setting `{name}`", remedy)
 
 
-def build(kind: type[Settings], given: Mapping[str, Given]) -> Settings:
+def build(
+    kind: type[Settings], given: Mapping[str, Given], problems: Problems | None = None
+) -> Settings:
     """The defaults of `kind`, with those of the given settings that it has."""
     values: dict[str, Any] = {}
-    for each in fields(kind):
-        if setting := given.get(each.name):
-            value, expected = setting.value, each.metadata["expected"]
-            if not each.metadata["accepts"](value):
-                raise setting.error(f"`{each.name}` must be {expected}, not {value!r}")
-            values[each.name] = (
-                _whole(value) if expected.startswith(("a whole", "a list")) else value
-            )
+    with gathering(problems) as found:
+        for each in (each for each in fields(kind) if each.name in given):
+            with found.attempt():
+                values[each.name] = _accepted(each, given[each.name])
     return kind(**values)
+
+
+def _accepted(setting: Field[Any], given: Given) -> Any:
+    value, expected = given.value, setting.metadata["expected"]
+    if not setting.metadata["accepts"](value):
+        default = "" if setting.default is None else f", for {json.dumps(setting.default)}"
+        message = f"`{setting.name}` must be {expected}, not {value!r}"
+        raise given.error(message, f"change it, or leave it out{default}")
+    return _whole(value) if expected.startswith(("a whole", "a list")) else value
 
 
 def _whole(value: Any) -> Any:

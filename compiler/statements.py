@@ -14,9 +14,12 @@ from hierarq.compiler.expressions import Scope
 from hierarq.compiler.locals import Locals
 from hierarq.compiler.terms import Term, constant
 from hierarq.compiler.types import REAL, Sort, Type
+from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import vector
-from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError, suggest
+from hierarq.grammar import scopes, syntax
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.scopes import Role
+from hierarq.grammar.sources import Span
 
 RETURNS = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED}
 
@@ -24,11 +27,12 @@ RETURNS = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED}
 class Flattener:
     def __init__(self, node: syntax.Node, calls: Calls, locals: Locals) -> None:
         self.calls = calls
+        self.problems = calls.problems
         self.locals = locals
         self.steps: list[Step] = []
         self.loops: list[dict[str, Label]] = []
-        reject_repeats(state.name for state in node.states)
-        self.states = {state.name.id: Label() for state in node.states}
+        reject_repeats((state.name for state in node.states), self.problems)
+        self.states = {state.name.id: Label(state.name) for state in node.states}
         # Statements before the states run first, and lead into the first state.
         self._body(node.body)
         for state in node.states:
@@ -43,7 +47,23 @@ class Flattener:
 
     def _body(self, body: syntax.Body) -> None:
         for statement in body:
-            self._statement(statement)
+            with self.problems.attempt():
+                try:
+                    self._statement(statement)
+                except SpecError:
+                    self._leave_gap(statement)
+                    raise
+
+    def _leave_gap(self, statement: syntax.Statement) -> None:
+        """The locals that it would have set are unknown."""
+        self.locals.has_gaps = True
+        self.problems.spoil(name for _, name in scopes.declared(statement.descendants))
+
+    def _condition(self, test: syntax.Expression | None) -> Term:
+        """An error in it does not hide those in its block."""
+        with self.problems.attempt():
+            return self.scope.condition(test)
+        return terms.TRUE
 
     def _statement(self, statement: syntax.Statement) -> None:
         span = statement.span
@@ -60,9 +80,9 @@ class Flattener:
             case syntax.Random():
                 self._random(statement)
             case syntax.If(_, test, then, otherwise):
-                self._cases([(self.scope.condition(test), then), (terms.TRUE, otherwise)])
+                self._cases([(self._condition(test), then), (terms.TRUE, otherwise)], test)
             case syntax.While(_, test, body):
-                with self._loop(span, self.scope.condition(test)):
+                with self._loop(span, self._condition(test), test):
                     self._body(body)
             case syntax.For():
                 self._for(statement)
@@ -70,8 +90,7 @@ class Flattener:
                 self.steps.append(self.locals.assign(name, self.scope.vector(value)))
             case syntax.Goto(_, state):
                 if state.id not in self.states:
-                    remedy = suggest(state.id, self.states, f"declare it: `state {state.id}:`")
-                    raise SpecError(state.span, f"unknown state `{state.id}`", remedy)
+                    raise unknown(Role.STATE, state, self.states)
                 self.steps.append(Loop(self.states[state.id], span))
             case syntax.Return(_, outcome):
                 if outcome and outcome.id not in RETURNS:
@@ -80,7 +99,7 @@ class Flattener:
                 self.steps.append(Return(RETURNS[outcome.id if outcome else "succeeded"]))
             case syntax.Jump(_, "break" | "continue" as keyword):
                 if not self.loops:
-                    raise SpecError(span, f"`{keyword}` is outside any loop")
+                    raise SpecError(span, f"`{keyword}` is outside any loop", "write `return`")
                 self.steps.append(Jump(self.loops[-1][keyword]))
 
     def _site(self, statement: syntax.Do | syntax.Choose) -> Site:
@@ -94,11 +113,11 @@ class Flattener:
         return Site(statement.span, alternatives, self.scope, is_choice=False, resume=Label())
 
     def _choose_branch(self, choice: syntax.ChooseBranch) -> None:
-        reject_repeats(branch.name for branch in choice.branches)
+        reject_repeats((branch.name for branch in choice.branches), self.problems)
         labels, end = [Label() for _ in choice.branches], Label()
         alternatives = [
             Alternative(
-                Effect.BRANCH, x.name.span, label, guard=self.scope.condition(x.guard), written=x
+                Effect.BRANCH, x.name.span, label, guard=self._condition(x.guard), written=x
             )
             for x, label in zip(choice.branches, labels, strict=True)
         ]
@@ -109,11 +128,14 @@ class Flattener:
             self.steps.append(Jump(end))
         self.steps.append(end)
 
-    def _cases(self, cases: Sequence[tuple[Term, syntax.Body]]) -> None:
-        """Runs the first body whose test holds."""
+    def _cases(
+        self, cases: Sequence[tuple[Term, syntax.Body]], written: syntax.Expression | None = None
+    ) -> None:
+        """Runs the first body whose test holds. `written` is an `if`'s own."""
         end = Label()
         for test, body in cases:
-            self.steps.append(Jump(following := Label(), unless=test))
+            self.steps.append(Jump(following := Label(), test, written))
+            written = None
             self._body(body)
             self.steps += [Jump(end), following]
         self.steps.append(end)
@@ -161,9 +183,11 @@ class Flattener:
         return local
 
     @contextmanager
-    def _loop(self, span: Span, test: Term) -> Iterator[None]:
+    def _loop(
+        self, span: Span, test: Term, written: syntax.Expression | None = None
+    ) -> Iterator[None]:
         top, again, end = Label(), Label(), Label()
-        self.steps += [top, Jump(end, unless=test)]
+        self.steps += [top, Jump(end, test, written)]
         self.loops.append({"continue": again, "break": end})
         yield
         self.loops.pop()
@@ -172,7 +196,8 @@ class Flattener:
 
 def _assured(span: Span, value: Term, comparison: str, problem: str) -> Term:
     """`value`, with a fault unless it compares so with 0."""
+    remedy = "keep each weight at 0 or more, and one of them above 0"
     holds = operators.binary(span, comparison, value, constant(0))
-    holds = terms.checked(holds, Type(Sort.BOOL, 1, 1), Diagnostic(span, problem))
+    holds = terms.checked(holds, Type(Sort.BOOL, 1, 1), Diagnostic(span, problem, remedy))
     terms.reject_certain_faults([holds])
     return terms.conditional(holds, value, value)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from hierarq.compiler import operators, terms
 from hierarq.compiler.terms import VALUE, Term, constant
 from hierarq.compiler.types import Sort, Type
-from hierarq.grammar.diagnostics import Diagnostic, Span, SpecError
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.sources import Span
 
 Vector = NDArray[Any]
 MAX_AXES = 8
@@ -39,15 +40,17 @@ def scalar(span: Span, value: Vector) -> Term:
 
 def sequence(span: Span, value: Vector) -> list[Vector]:
     if not value.ndim:
-        raise SpecError(span, f"expected a vector, found {value.item().type}")
+        remedy = "write a vector such as `[1, 2]`; after `in`, a range such as `0..3` serves too"
+        raise SpecError(span, f"expected a vector, found {value.item().type}", remedy)
     return [vector(item) for item in value]
 
 
 def stack(span: Span, items: Sequence[Vector]) -> Vector:
     if len({item.shape for item in items}) > 1:
-        raise SpecError(span, "the items of a vector must all have the same length")
+        remedy = "list them apart, or index each to give single values"
+        raise SpecError(span, "the items of a vector must all have the same length", remedy)
     if items and items[0].ndim >= MAX_AXES:
-        raise SpecError(span, f"vectors nest at most {MAX_AXES} deep")
+        raise SpecError(span, f"vectors nest at most {MAX_AXES} deep", "flatten it")
     return np.stack(items) if items else vector([])
 
 
@@ -75,7 +78,8 @@ def reduce(function: Callable[[Term, Term], Term], items: Sequence[Term], empty:
 
 def equal(span: Span, a: Vector, b: Vector) -> Term:
     if a.shape != b.shape:
-        raise SpecError(span, f"cannot compare {describe(a.shape)} with {describe(b.shape)}")
+        message = f"cannot compare {describe(a.shape)} with {describe(b.shape)}"
+        raise SpecError(span, message, "give both the same shape, or test for an item with `in`")
     return reduce(terms.both, flat([binary(span, "==", a, b)]), terms.TRUE)
 
 
@@ -83,7 +87,7 @@ def index(span: Span, value: Vector, axis: int, position: Term) -> Vector:
     """`value` at `position` along an axis. As in Python, negative positions count from the end."""
     length = value.shape[axis]
     if length == 0:
-        raise SpecError(span, "an empty vector has no items to index")
+        raise SpecError(span, "an empty vector has no items to index", "give it an item")
     message = f"index {VALUE} is out of bounds for a vector of {length}"
     fault = Diagnostic(span, message, f"keep it within 0..{length - 1}")
     position = operators.integer(span, position)

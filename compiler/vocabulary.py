@@ -57,6 +57,14 @@ class Vocabulary:
             return figure(value)
         return self.names_of(type).get(int(value)) or str(int(value))
 
+    def range(self, type: Type) -> str:
+        low, high = (self.number(type, x) if isfinite(x) else "" for x in (type.low, type.high))
+        if low == high:
+            return low
+        return (
+            f"in {low}..{high}" if low and high else f"at least {low}" if low else f"at most {high}"
+        )
+
     def value(self, terms: Vector, numbers: Sequence[float] | np.ndarray) -> str:
         """`numbers` are flat, and `terms` give their shape and types."""
         if not terms.ndim:

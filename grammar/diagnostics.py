@@ -1,73 +1,86 @@
-"""Places in a spec, what is wrong there, and how that is shown."""
+"""What is wrong in a spec, and how that is shown."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal
+from typing import Any, Literal
 
+from hierarq.grammar.sources import Span
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """A spec's text, and the name by which messages refer to it."""
-
-    name: str
-    text: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Span:
-    """The characters from `start` up to `end` of a source."""
-
-    source: Source
-    start: int
-    end: int
-
-    @property
-    def text(self) -> str:
-        return self.source.text[self.start : self.end]
-
-    @property
-    def words(self) -> str:
-        """Its text on one line, without comments."""
-        code = re.sub(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""", r"\1", self.text)
-        return re.sub(r"\s*\n\s*", " ", code).strip()
-
-    @property
-    def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
-
-    @property
-    def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
-
-    def __str__(self) -> str:
-        return f"{self.source.name}:{self.line}:{self.column}"
+WIDEST = 120  # characters of a line that a message quotes
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A cause, its place and a remedy."""
+    """A cause, its place and a remedy. A warning has a `code`, by which a spec can allow it."""
 
     span: Span
     message: str
-    remedy: str = ""
+    remedy: str
     severity: Literal["error", "warning"] = "error"
+    code: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        """Lines and columns count from 1, and the end is just past the last character."""
+        span = self.marked
+        return {
+            "file": span.source.name,
+            "line": span.line,
+            "column": span.column,
+            "end_line": span.line,
+            "end_column": span.column + span.end - span.start,
+            "severity": self.severity,
+            "code": self.code or None,
+            "message": self.message,
+            "remedy": self.remedy,
+        }
+
+    @property
+    def marked(self) -> Span:
+        """What the carets stand under: the first line of its span, without a comment."""
+        span = self.span.origin
+        first = Span(span.source, span.start, span.start + len(span.text.partition("\n")[0]))
+        return Span(span.source, span.start, span.start + max(1, len(first.words)))
+
+    def painted(self, paint: Callable[[str], str]) -> str:
+        """The message, with `paint` applied to what should stand out."""
+        span = self.marked
+        before = span.source.text[span.start - span.column + 1 : span.start]
+        rest = span.source.text[span.start : span.start + WIDEST].partition("\n")[0]
+        before = before if len(before) <= WIDEST else f"...{before[-WIDEST // 2 :]}"
+        before, rest = (_printable(each.replace("\t", "    ")) for each in (before, rest))
+        carets = "^" * max(1, _width(rest[: len(span.text)]))
+        margin = " " * len(str(span.line))
+        code = f" [{self.code}]" if self.severity == "warning" else ""
+        return "\n".join(
+            [
+                f"{span}: {paint(f'{self.severity}:')} {_printable(self.message)}{code}",
+                f" {span.line} | {before}{rest}".rstrip(),
+                f" {margin} | {' ' * _width(before)}{paint(carets)}",
+                f" {margin} = {self.remedy}",
+            ]
+        )
 
     def __str__(self) -> str:
-        span = self.span
-        line = span.source.text.split("\n")[span.line - 1]
-        before = line[: span.column - 1].expandtabs(4)
-        carets = "^" * max(1, len(span.text.split("\n")[0]))
-        margin = " " * len(str(span.line))
-        lines = [
-            f"{span}: {self.severity}: {self.message}",
-            f" {span.line} | {line.expandtabs(4)}",
-            f" {margin} | {' ' * len(before)}{carets}",
-        ]
-        if self.remedy:
-            lines.append(f" {margin} = {self.remedy}")
-        return "\n".join(lines)
+        return self.painted(str)
+
+
+def warning(code: str, span: Span, message: str, remedy: str) -> Diagnostic:
+    return Diagnostic(span, message, remedy, "warning", code)
+
+
+def _printable(text: str) -> str:
+    """A spec must not be able to send commands to the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    return len(text) + wide - sum(unicodedata.combining(each) > 0 for each in text)
 
 
 class HierarqError(Exception):
@@ -75,21 +88,37 @@ class HierarqError(Exception):
 
 
 class SpecError(HierarqError):
-    """A mistake at a place in a spec, found while compiling or running it."""
+    """Mistakes in a spec, found while compiling or running it. `diagnostics` lists them."""
 
-    def __init__(self, span: Span, message: str, remedy: str = "") -> None:
+    def __init__(self, span: Span, message: str, remedy: str, code: str = "") -> None:
         super().__init__(span, message, remedy)
-        self.diagnostic = Diagnostic(span, message, remedy)
+        self.diagnostics = [Diagnostic(span, message, remedy, code=code)]
+
+    @staticmethod
+    def of(diagnostics: Sequence[Diagnostic]) -> SpecError:
+        error = SpecError(diagnostics[0].span, diagnostics[0].message, diagnostics[0].remedy)
+        error.diagnostics = list(diagnostics)
+        return error
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        """The first of them."""
+        return self.diagnostics[0]
 
     def __str__(self) -> str:
-        return str(self.diagnostic)
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_lower_case = {each.lower(): each for each in known if each != name}
+    found = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
+    return by_lower_case[found[0]] if found else None
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A remedy for an unknown name: the nearest known one, if any is near."""
-    by_lower_case = {each.lower(): each for each in known}
-    nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"did you mean `{by_lower_case[nearest[0]]}`?" if nearest else otherwise
+    found = nearest(name, known)
+    return f"did you mean `{found}`?" if found else otherwise
 
 
 def in_words(items: Sequence[str], joiner: str = "and") -> str:

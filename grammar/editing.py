@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from hierarq.grammar import parser, syntax
-from hierarq.grammar.diagnostics import Source, Span
+from hierarq.grammar.sources import Source, Span
 
 Edit = tuple[int, int, str]  # What to put from one position up to another.
 
@@ -92,9 +92,8 @@ def conjoined(tests: Iterable[str]) -> str:
 
 def _parts(expression: syntax.Expression) -> list[tuple[syntax.Expression, bool]]:
     """Its direct parts, and whether each stands between brackets or commas of its own."""
-    found = []
-    for name, value in vars(expression).items():
-        for each in value if isinstance(value, tuple) else [value]:
-            if isinstance(each, syntax.Expression) and name not in ("function", "name"):
-                found.append((each, name in ("arguments", "items", "subscripts")))
-    return found
+    return [
+        (each, field in ("arguments", "items", "subscripts"))
+        for field, each in expression.children()
+        if isinstance(each, syntax.Expression) and field not in ("function", "name")
+    ]

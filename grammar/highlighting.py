@@ -3,10 +3,10 @@
 from pygments.lexer import RegexLexer, bygroups, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text
 
+from hierarq.grammar.forms import BUILT_IN
 from hierarq.grammar.parser import keywords
 
 DECLARING = ("machine", "task", "option", "def", "enum", "state")
-BUILT_IN = ("obs", "info", "env_reward", "last_action", "prev", "succeeded", "failed", "timed_out")
 
 
 class HierarqLexer(RegexLexer):
@@ -17,6 +17,7 @@ class HierarqLexer(RegexLexer):
     tokens = {  # noqa: RUF012
         "root": [
             (r"#.*", Comment.Single),
+            (r"^import(?= +[\"'])", Keyword.Namespace),
             (r"\s+", Text.Whitespace),
             (r""""([^"\\\n]|\\.)*"|'([^'\\\n]|\\.)*'""", String),
             (

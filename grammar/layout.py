@@ -1,63 +1,75 @@
-"""Turns line breaks and indentation into the tokens that mark blocks."""
+"""Groups tokens into logical lines, and finds how deep in blocks each stands."""
 
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from lark import Token
-from lark.lark import PostLex
 
-OPENING = {"(", "[", "{"}
-CLOSING = {")", "]", "}"}
+BRACKETS = {"(": ")", "[": "]", "{": "}"}
+CLOSING = set(BRACKETS.values())
 TAB_WIDTH = 8
+STARTS_ITEM = {"NAME", "NOT", "TRUE", "FALSE"}
 
 
-class LayoutError(Exception):
-    def __init__(self, position: int, message: str, remedy: str) -> None:
-        self.position, self.message, self.remedy = position, message, remedy
+@dataclass(slots=True)
+class Line:
+    """A line goes on inside brackets, and after a comma, so long lists need no brackets."""
+
+    indent: int
+    tokens: list[Token] = field(default_factory=list)
+    end: Token | None = None  # The line break, with the comments and blank lines after it.
+    unclosed: Token | None = None  # A bracket that nothing closes.
+    depth: int = 0
+    is_aligned: bool = True  # Whether it lines up with a block above it.
 
 
-class Layout(PostLex):
-    """Python's indentation. A line also goes on after a comma, so long lists need no brackets."""
-
-    always_accept = ("_NL",)
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        indents = [0]
-        # Listed first, so that an unclosed bracket is reported rather than what it leads to.
-        for token in list(_joined_lines(stream)):
-            yield token
-            if token.type != "_NL":
-                continue
-            end = token.end_pos or 0
-            indent = len(token.rpartition("\n")[2].expandtabs(TAB_WIDTH))
-            if indent > indents[-1]:
-                indents.append(indent)
-                yield Token("_INDENT", "", end, end_pos=end)
-            while indent < indents[-1]:
-                indents.pop()
-                yield Token("_DEDENT", "", end, end_pos=end)
-            if indent != indents[-1]:
-                raise LayoutError(
-                    end, "this line's indentation matches no block above it", "line it up with one"
-                )
+def lines_of(tokens: list[Token]) -> list[Line]:
+    lines = [each for each in _joined(tokens) if each.tokens]
+    indents = [0]
+    for line in lines:
+        if line.indent > indents[-1]:
+            indents.append(line.indent)
+        while len(indents) > 1 and line.indent <= indents[-2]:
+            indents.pop()
+        line.is_aligned, line.depth = line.indent == indents[-1], len(indents) - 1
+        if line.tokens[0] == "import" and [x.type for x in line.tokens[1:2]] == ["STRING"]:
+            line.tokens[0].type = "_IMPORT"  # Anywhere else it is a name.
+    return lines
 
 
-def _joined_lines(stream: Iterator[Token]) -> Iterator[Token]:
-    brackets: list[Token] = []
-    previous = ""
-    end = Token("$END", "")
-    for token, following in pairwise(chain(stream, [end])):
-        if token.type == "_NL" and (brackets or (previous == "," and following is not end)):
+def _joined(tokens: list[Token]) -> Iterator[Line]:
+    unclosed = _unclosed(tokens)
+    line, brackets = Line(0), 0
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if token.type == "_NL":
+            if not (brackets or (line.tokens[-1:] == [","] and _goes_on(following))):
+                line.end = token
+                yield line
+                line = Line(len(token.rpartition("\n")[2].expandtabs(TAB_WIDTH)))
             continue
-        if token in OPENING:
-            brackets.append(token)
-        elif token in CLOSING and brackets:
-            brackets.pop()
+        if token.start_pos in unclosed:
+            line.unclosed = token
+        elif token in BRACKETS:
+            brackets += 1
+        elif token in CLOSING:
+            brackets = max(0, brackets - 1)
         elif brackets and following == "=" and token.isidentifier():
-            # An environment may have a setting that is named like a keyword, such as `task`.
-            token = token.update(type="NAME")
-        previous = token
-        yield token
-    if brackets:
-        bracket = brackets[-1]
-        raise LayoutError(bracket.start_pos or 0, f"this `{bracket}` is never closed", "close it")
+            token.type = "NAME"  # An environment may have a setting such as `task`.
+        line.tokens.append(token)
+    yield line
+
+
+def _goes_on(following: Token | None) -> bool:
+    if following is None:
+        return False
+    return following.type in STARTS_ITEM or not following.isidentifier()
+
+
+def _unclosed(tokens: Iterable[Token]) -> set[int | None]:
+    opened = []
+    for token in tokens:
+        if token in BRACKETS:
+            opened.append(token.start_pos)
+        elif token in CLOSING and opened:
+            opened.pop()
+    return set(opened)

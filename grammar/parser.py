@@ -1,34 +1,23 @@
-"""Parses a spec, and words its syntax errors."""
+"""Parses a spec, or a part of one."""
 
 import unicodedata
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import Lark
 from platformdirs import user_cache_path
 
-from hierarq.grammar.diagnostics import HierarqError, Source, Span, SpecError, in_words, suggest
-from hierarq.grammar.layout import Layout, LayoutError
+from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.layout import Line, lines_of
+from hierarq.grammar.problems import Problems, gathering
+from hierarq.grammar.recovery import Feeder
+from hierarq.grammar.sources import Source
 from hierarq.grammar.syntax import Alternative, Expression, Spec
 from hierarq.grammar.tree_builder import build
-
-TOKEN_DESCRIPTIONS = {
-    "NAME": "a name",
-    "STRING": "a string",
-    "INTEGER": "a number",
-    "REAL": "a number",
-    "_NL": "the end of the line",
-    "_INDENT": "an indented line",
-    "_DEDENT": "the end of the block",
-    "$END": "the end of the text",
-}
-OPERATORS = {
-    *("AND", "OR", "NOT", "IN", "IF", "PIPE", "CARET", "AMPERSAND", "SHIFT", "PLUS", "MINUS"),
-    *("STAR", "DIVIDE", "PERCENT", "POWER", "DOT", "LSQB", "LPAR", "COMPARE", "DOTDOT"),
-}
 
 
 @cache
@@ -41,113 +30,76 @@ def lark_parser(strict: bool = False) -> Lark:
         cached = str(user_cache_path("hierarq", ensure_exists=True) / "parser")
     return Lark(
         grammar,
-        start=["start", "expr", "alternative", "givens"],
+        start=["start", "expr", "alternative", "givens", "stray"],
         parser="lalr",
         lexer="basic",  # It reserves keywords everywhere; the contextual lexer would not.
-        postlex=Layout(),
         propagate_positions=True,
         strict=strict,
         cache=not strict and cached,
     )
 
 
+@cache
+def _spellings() -> dict[str, str]:
+    written = {each.name: str(each.pattern.value) for each in lark_parser().terminals}
+    return written | dict.fromkeys(("_INDENT", "_DEDENT", "_IMPORT", "$END"), "")
+
+
 def keywords() -> set[str]:
-    spellings = (str(each.pattern.value) for each in lark_parser().terminals)
-    return set(filter(str.isidentifier, spellings))
+    """The reserved words."""
+    return set(filter(str.isidentifier, _spellings().values()))
 
 
-def parse(text: str, name: str = "<spec>") -> Spec:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    spec: Spec = _parse(text.rstrip() + "\n", name, "start")
-    return spec
+def read(path: Path) -> Source:
+    return Source.of(str(path), saved_text(path))
 
 
-def parse_expression(text: str, name: str = "<expression>") -> Expression:
-    expression: Expression = _parse(text.strip(), name, "expr")
-    return expression
-
-
-def parse_alternative(text: str, name: str = "<call>") -> Alternative:
-    alternative: Alternative = _parse(text.strip(), name, "alternative")
-    return alternative
-
-
-def parse_givens(text: str, name: str = "<state>") -> list[tuple[Expression, Expression]]:
-    """`a = 1, b[0] = 2`, as pairs."""
-    return list(_parse(text.strip(), name, "givens"))
-
-
-def _parse(text: str, name: str, start: str) -> Any:
-    source = Source(name, unicodedata.normalize("NFC", text))
+def saved_text(path: Path) -> str:
     try:
-        return build(lark_parser().parse(source.text, start), source)
-    except LayoutError as error:
-        span = Span(source, error.position, error.position + 1)
-        raise SpecError(span, error.message, error.remedy) from None
-    except UnexpectedCharacters as error:
-        raise _bad_character(source, error.pos_in_stream or 0) from None
-    except UnexpectedToken as error:
-        raise _bad_token(source, error.token, set(error.accepts or ())) from None
-
-
-def parse_file(path: Path) -> Spec:
-    try:
-        return parse(path.read_text(encoding="utf-8"), str(path))
+        return path.read_text(encoding="utf-8")
     except OSError as error:
         raise HierarqError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise HierarqError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
-def _bad_character(source: Source, position: int) -> SpecError:
-    character = source.text[position]
-    span = Span(source, position, position + 1)
-    if character in "\"'":
-        return SpecError(span, "this string is never closed", f"end it with {character}")
-    if character in "“”‘’":  # noqa: RUF001
-        return SpecError(span, "this is a curly quote", 'use straight quotes: "')
-    described = unicodedata.name(character, "a control character").lower()
-    remedy = "write `not` to negate" if character == "!" else "remove it"
-    return SpecError(span, f"unexpected character {character!r} ({described})", remedy)
+def lines(source: Source) -> list[Line]:
+    parser = lark_parser().parse_interactive(source.text, "start")
+    return lines_of(list(parser.lexer_thread.lex(parser.parser_state)))  # type: ignore[no-untyped-call]
 
 
-def _bad_token(source: Source, token: Token, accepted: set[str]) -> SpecError:
-    start = min(token.start_pos or 0, len(source.text.rstrip()))
-    span = Span(source, start, start + (1 if token.type == "_NL" else len(token)))
-    is_layout = token.type[0] in "_$"
-    found = TOKEN_DESCRIPTIONS[token.type] if is_layout else f"`{token}`"
-    remedy = ""
-    if token.type == "EQUAL" and "COMPARE" in accepted:
-        remedy = "write `==` to compare"
-    elif token.type == "_NL" and "COLON" in accepted:
-        remedy = "end the line with `:`"
-    elif accepted == {"EQUAL"} and token.type in ("_NL", "LPAR"):
-        remedy = "write `do` before the name of an action or a node"
-    elif token.type == "_INDENT":
-        remedy = "line it up with the line above, or end that line with `:`"
-    elif token.type == "NAME":
-        remedy = suggest(token, filter(str.isidentifier, map(_spelling, accepted)))
-    elif token.isidentifier() and "NAME" in accepted:
-        remedy = f"`{token}` is a keyword, so it cannot be used as a name"
-    return SpecError(span, f"expected {_expected(accepted)}, found {found}", remedy)
+def parse(text: str, name: str = "<spec>") -> Spec:
+    return parse_source(Source.of(name, text))
 
 
-def _spelling(terminal: str) -> str:
-    if terminal in TOKEN_DESCRIPTIONS:
-        return TOKEN_DESCRIPTIONS[terminal]
-    return str(lark_parser().get_terminal(terminal).pattern.value)
+def parse_source(source: Source, problems: Problems | None = None) -> Spec:
+    """Given `problems`, it adds its errors to them, and leaves out the declarations they are in."""
+    with gathering(problems) as found:
+        spec: Spec = build(_feeder(source, "start", found).file(lines(source)), source, found)
+    kept = (each for each in spec.declarations if each.span.text and not found.is_broken(each.span))
+    return replace(spec, declarations=tuple(kept)) if found else spec
 
 
-def _expected(accepted: set[str]) -> str:
-    if "MACHINE" in accepted:
-        return "a declaration"
-    if "GOTO" in accepted:
-        return "a clause or a statement" if "UNTIL" in accepted else "a statement"
-    if "INTEGER" in accepted:
-        return "an expression"
-    continues_expression = bool({"POWER", "PIPE"} & accepted)
-    shown = sorted(accepted - OPERATORS if continues_expression else accepted)
-    names = [TOKEN_DESCRIPTIONS.get(each) or f"`{_spelling(each)}`" for each in shown]
-    if continues_expression:
-        names.append("an operator")
-    return in_words(names, "or")
+def parse_expression(text: str, name: str = "<expression>") -> Expression:
+    expression: Expression = _fragment(text, name, "expr")
+    return expression
+
+
+def parse_alternative(text: str, name: str = "<call>") -> Alternative:
+    alternative: Alternative = _fragment(text, name, "alternative")
+    return alternative
+
+
+def parse_givens(text: str, name: str = "<state>") -> list[tuple[Expression, Expression]]:
+    """`a = 1, b[0] = 2`, as pairs."""
+    return list(_fragment(text, name, "givens"))
+
+
+def _fragment(text: str, name: str, start: str) -> Any:
+    source = Source(name, unicodedata.normalize("NFC", text.strip()))
+    with gathering(None) as problems:
+        return build(_feeder(source, start, problems).fragment(lines(source)), source, problems)
+
+
+def _feeder(source: Source, start: str, problems: Problems) -> Feeder:
+    return Feeder(lark_parser().parse_interactive("", start), source, _spellings(), problems)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
-from hierarq.grammar.diagnostics import Source, Span
+from hierarq.grammar.sources import Source, Span
 
 Found = TypeVar("Found", bound="Element")
 
@@ -20,10 +21,14 @@ class Element:
         """Its whole lines, from the comment that leads it. `span` runs on past its end."""
         text = self.span.source.text
         start = text.rfind("\n", 0, self.span.start) + 1
-        while start and text[(above := text.rfind("\n", 0, start - 1) + 1)] == "#":
+        leading = text[start : self.span.start] + "#"
+        while start and text.startswith(leading, above := text.rfind("\n", 0, start - 1) + 1):
             start = above
         lines = self.span.text.split("\n")
-        while len(lines) > 1 and (not lines[-1].strip() or lines[-1].startswith("#")):
+        # A comment that is indented no further than it is belongs to what follows.
+        while len(lines) > 1 and lines[-1][: len(leading)].lstrip()[:1] in ("", "#"):
+            if lines[-1].strip() and "#" not in lines[-1][: len(leading)]:
+                break
             lines.pop()
         return Span(
             self.span.source, start, text.index("\n", self.span.start + len("\n".join(lines)))
@@ -31,15 +36,28 @@ class Element:
 
     def find(self, kind: type[Found]) -> Iterator[Found]:
         """The elements of a kind at or under this one, in source order."""
-        waiting: list[object] = [self]
+        return (each for each in self.descendants if isinstance(each, kind))
+
+    @cached_property
+    def descendants(self) -> list[Element]:
+        """It, and all the elements under it."""
+        found, waiting = [], [self]
         while waiting:
-            item = waiting.pop()
-            if isinstance(item, kind):
-                yield item
-            if isinstance(item, Element):
-                waiting.extend(reversed(vars(item).values()))
-            elif isinstance(item, tuple):
-                waiting.extend(reversed(item))
+            found.append(each := waiting.pop())
+            waiting += [child for _, child in reversed(each.children())]
+        return found
+
+    def children(self) -> list[tuple[str, Element]]:
+        """The elements directly under it, each with the name of its field."""
+        found = []
+        for field in self.__match_args__[1:]:
+            value = getattr(self, field)
+            if isinstance(value, Element):
+                found.append((field, value))
+            elif isinstance(value, tuple):
+                items = (x for each in value for x in (each if isinstance(each, tuple) else [each]))
+                found += [(field, each) for each in items if isinstance(each, Element)]
+        return found
 
 
 class Expression(Element):
@@ -324,6 +342,12 @@ class Node(Element):
 
 
 @dataclass(frozen=True)
+class Import(Element):
+    file: String
+    names: tuple[Name, ...]  # With none, it brings in the whole file.
+
+
+@dataclass(frozen=True)
 class Wrap(Element):
     name: Name
     settings: tuple[Setting, ...]
@@ -381,11 +405,19 @@ class Practice(Element):
 
 
 @dataclass(frozen=True)
+class Group(Element):
+    """Declarations under one heading: `observe`, `actions`, `train`, or `env` with its wrappers."""
+
+    members: tuple[Element, ...]
+
+
+@dataclass(frozen=True)
 class Spec:
     """A whole file. The lines of `observe`, `actions` and `train` are declarations too."""
 
     source: Source
     declarations: tuple[Element, ...]
+    groups: tuple[Group, ...]  # How they were written. One with no heading is a group by itself.
 
     def all(self, kind: type[Found]) -> list[Found]:
         return [each for each in self.declarations if isinstance(each, kind)]

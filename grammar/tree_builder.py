@@ -7,25 +7,40 @@ from typing import Any
 from lark import Token, Tree
 
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Source, Span, SpecError
+from hierarq.grammar.diagnostics import Diagnostic, SpecError
+from hierarq.grammar.problems import Problems
+from hierarq.grammar.sources import Source, Span
 
 Rule = Callable[..., Any]
+TESTS = ("when", "until", "fail")
 
 
-def build(tree: Tree[Token], source: Source) -> Any:
+class _Malformed(Exception):
+    """Holds an error, and an element that can stand in for the one that has it."""
+
+
+def build(tree: Tree[Token], source: Source, problems: Problems) -> Any:
     built: dict[int, Any] = {}
     # Bottom up without recursion, since a long sum is a deep tree.
     for subtree in tree.iter_subtrees():
         children = [built[id(c)] if isinstance(c, Tree) else c for c in subtree.children]
         meta = subtree.meta
         span = Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)
-        built[id(subtree)] = RULES[subtree.data](span, *children)
+        try:
+            built[id(subtree)] = RULES[subtree.data](span, *children)
+        except _Malformed as malformed:
+            error, built[id(subtree)] = malformed.args
+            problems.note(error)
     return built[id(tree)]
 
 
 def _spec(span: Span, *items: Any) -> syntax.Spec:
-    declarations = (x for item in items for x in (item if isinstance(item, tuple) else (item,)))
-    return syntax.Spec(span.source, tuple(declarations))
+    groups = tuple(x if isinstance(x, syntax.Group) else syntax.Group(x.span, (x,)) for x in items)
+    return syntax.Spec(span.source, tuple(x for each in groups for x in each.members), groups)
+
+
+def _env(span: Span, id: syntax.String, settings: Any, *wraps: syntax.Wrap) -> syntax.Group:
+    return syntax.Group(span, (syntax.Env(span, id, settings), *wraps))
 
 
 def _group(_: Span, *children: Any) -> tuple[Any, ...]:
@@ -47,9 +62,11 @@ def _number(span: Span, token: Token) -> syntax.Literal:
             return syntax.Literal(span, float(token))
         value = int(token, 10 if token.isdigit() else 0)
     except ValueError:
-        raise SpecError(span, f"`{token}` is not a number") from None
+        error = SpecError(span, f"`{token}` is not a number", "write it like `1_000` or `0.5`")
+        raise _Malformed(error, syntax.Literal(span, 1)) from None
     if value >= 2**63:
-        raise SpecError(span, "this integer does not fit in 64 bits", "write it as a real number")
+        error = SpecError(span, "this integer does not fit in 64 bits", "write it as a real number")
+        raise _Malformed(error, syntax.Literal(span, 1))
     return syntax.Literal(span, value)
 
 
@@ -60,7 +77,8 @@ def _string(span: Span, token: Token) -> syntax.String:
     try:
         return syntax.String(span, json.loads(f'"{inside}"', strict=False))
     except ValueError:
-        raise SpecError(span, "unknown escape in this string", "write `\\\\` for `\\`") from None
+        error = SpecError(span, "unknown escape in this string", "write `\\\\` for `\\`")
+        raise _Malformed(error, syntax.String(span, inside)) from None
 
 
 def _slice(span: Span, *parts: Any) -> syntax.Slice:
@@ -71,15 +89,17 @@ def _node(
     span: Span, kind: str, name: syntax.Name, parameters: tuple[syntax.Parameter, ...], *lines: Any
 ) -> syntax.Node:
     clauses: dict[str, Any] = {}
+    errors = []
     for line in lines:
         if isinstance(line, syntax.Statement | syntax.State):
             continue
         is_clause = isinstance(line, syntax.Clause)
         keyword = line.keyword if is_clause else type(line).__name__.lower()
         if keyword in clauses:
-            raise SpecError(line.span, f"`{name.id}` has a second `{keyword}`", "join the two")
+            remedy = "join the two with `and` or `or`" if keyword in TESTS else "keep one"
+            errors.append(Diagnostic(line.span, f"`{name.id}` has a second `{keyword}`", remedy))
         clauses[keyword] = line.value if is_clause else line
-    return syntax.Node(
+    node = syntax.Node(
         span,
         kind,
         name,
@@ -88,14 +108,19 @@ def _node(
         states=tuple(line for line in lines if isinstance(line, syntax.State)),
         **clauses,
     )
+    if errors:
+        raise _Malformed(SpecError.of(errors), node)
+    return node
 
 
 RULES: dict[str, Rule] = {
     "start": _spec,
-    **dict.fromkeys(("observe", "actions", "train", "body", "entry", "givens", "given"), _group),
+    **dict.fromkeys(("observe", "actions", "train"), _with_rest(syntax.Group)),
+    **dict.fromkeys(("body", "entry", "givens", "given"), _group),
     **dict.fromkeys(("settings", "names", "parameters", "repeats"), _group),
     **dict.fromkeys(("kind", "clause_keyword", "comparator"), _words),
-    "env": lambda span, id, settings, *wraps: (syntax.Env(span, id, settings), *wraps),
+    "import_": _with_rest(syntax.Import, 1),
+    "env": _env,
     "wrap": syntax.Wrap,
     "setting": syntax.Setting,
     "const": syntax.Const,

@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierarq.api import as_env, audit, induce, load, parse, train
+    from hierarq.api import as_env, audit, induce, load, parse, probe, train, warnings
     from hierarq.compiler.hierarchy import Hierarchy
     from hierarq.compiler.induction.model import CausalModel
-    from hierarq.grammar.diagnostics import HierarqError, SpecError
+    from hierarq.grammar.diagnostics import Diagnostic, HierarqError, SpecError
+    from hierarq.grammar.formatting import formatted
     from hierarq.inspecting import compare, distill, explain, film, graph, inspect, solve, trace
     from hierarq.runtime.agent import Agent
     from hierarq.runtime.comparing import Comparison
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         Questions,
         Transitions,
     )
+    from hierarq.runtime.probing import Probe
     from hierarq.runtime.report.verdict import Verdict
     from hierarq.runtime.solving.solution import Solution
 
@@ -32,6 +34,7 @@ __all__ = [
     "Assessment",
     "CausalModel",
     "Comparison",
+    "Diagnostic",
     "Distillation",
     "Evaluation",
     "Explanation",
@@ -40,6 +43,7 @@ __all__ = [
     "Induction",
     "Learner",
     "NothingFound",
+    "Probe",
     "Questions",
     "Solution",
     "SpecError",
@@ -52,22 +56,26 @@ __all__ = [
     "distill",
     "explain",
     "film",
+    "formatted",
     "graph",
     "induce",
     "inspect",
     "load",
     "parse",
+    "probe",
     "solve",
     "trace",
     "train",
+    "warnings",
 ]
 
 # Imported on first use, so that `--help` and the simulators' workers start quickly.
 _HOMES = {
-    ".api": "as_env audit induce load parse train",
+    ".api": "as_env audit induce load parse probe train warnings",
     ".compiler.hierarchy": "Hierarchy",
     ".compiler.induction.model": "CausalModel",
-    ".grammar.diagnostics": "HierarqError SpecError",
+    ".grammar.diagnostics": "Diagnostic HierarqError SpecError",
+    ".grammar.formatting": "formatted",
     ".inspecting": "compare distill explain film graph inspect solve trace",
     ".runtime.agent": "Agent",
     ".runtime.comparing": "Comparison",
@@ -77,6 +85,7 @@ _HOMES = {
     ".runtime.inspection.explanation": "Explanation",
     ".runtime.inspection.tracing": "Trace",
     ".runtime.networks.interface": "Answers Assessment Learner Questions Transitions",
+    ".runtime.probing": "Probe",
     ".runtime.report.verdict": "Verdict",
     ".runtime.solving.solution": "Solution",
 }

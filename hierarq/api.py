@@ -11,30 +11,34 @@ from typing import TYPE_CHECKING, Any
 
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.grammar import parser
-from hierarq.grammar.diagnostics import HierarqError, listing
-from hierarq.progress import exploring_progress, training_progress
-from hierarq.runtime.environments.describing import compile_for
+from hierarq.grammar.diagnostics import Diagnostic, HierarqError, listing
+from hierarq.grammar.sources import Source
+from hierarq.progress import exploring_progress, training_progress, work_progress
+from hierarq.runtime.checking import opened, prepared
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
 
 if TYPE_CHECKING:
     from hierarq.runtime.agent import Agent
     from hierarq.runtime.choices_env import ChoicesEnv
     from hierarq.runtime.induction import Audited, Induction
+    from hierarq.runtime.probing import Probe
 
 EXPLORATIONS = ("active", "random")
+PROBING_STEPS = 10_000
 
 
 def load(path: str | PathLike[str], *, env: EnvFactory | None = None) -> Hierarchy:
     """Reads and checks a spec file. See `parse`."""
-    return _checked(Hierarchy(parser.parse_file(Path(path)), env))
+    return _checked(opened(parser.read(Path(path)), env))
 
 
 def parse(text: str, *, name: str = "<spec>", env: EnvFactory | None = None) -> Hierarchy:
     """Checks a spec against the environment that it names, or the one that `env` makes.
 
-    With neither, its types are checked when it is trained. A mistake raises `SpecError`.
+    With neither, its types are checked when it is trained. Mistakes raise one `SpecError`.
+    Imports count from the folder of `name`, which is by default the working folder.
     """
-    return _checked(Hierarchy(parser.parse(text, name), env))
+    return _checked(opened(Source.of(name, text), env))
 
 
 def train(
@@ -67,8 +71,7 @@ def train(
     hierarchy = hierarchy.flat() if flat else hierarchy
     hierarchy = hierarchy.with_settings((settings or {}) | more_settings | given)
     env = hierarchy.factory if env is None else env
-    make = recipe_for(hierarchy, env)
-    program = compile_for(hierarchy, make)
+    make, program = prepared(hierarchy, env)
     saving = folder.writing(Path(out), program, env is not None) if out else nullcontext()
     with saving as save:
         with training_progress(program, shown=progress) as observer:
@@ -148,10 +151,36 @@ def audit(
     from hierarq.runtime.exploration.gathering import Request
 
     _require_hierarchy(hierarchy, "audit")
-    make = recipe_for(hierarchy, hierarchy.factory if env is None else env)
+    make, program = prepared(hierarchy, env)
     with exploring_progress(progress, steps) as observer:
         request = Request(steps, seed, data=_listed(data), observer=observer)
-        return induction.audit(compile_for(hierarchy, make), make, request)
+        return induction.audit(program, make, request)
+
+
+def probe(
+    hierarchy: Hierarchy,
+    steps: int = PROBING_STEPS,
+    seed: int = 0,
+    *,
+    env: EnvFactory | None = None,
+    progress: bool = True,
+) -> Probe:
+    """Plays with every choice made at random. It finds the variables' real ranges, and the
+    conditions that never held and the nodes that never succeeded."""
+    from hierarq.runtime import probing
+
+    _require_hierarchy(hierarchy, "probe")
+    if steps < 1:
+        raise HierarqError("`steps` must be 1 or more")
+    make, program = prepared(hierarchy, env)
+    with work_progress("probing", steps, "steps", progress) as observer:
+        return probing.probe(program, make, steps, seed, observer)
+
+
+def warnings(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> list[Diagnostic]:
+    """What `hierarq check` warns about: things that run, but are probably not meant."""
+    _require_hierarchy(hierarchy, "warnings")
+    return prepared(hierarchy, env)[1].warnings
 
 
 def _require_hierarchy(given: object, taker: str) -> None:
@@ -166,5 +195,5 @@ def _listed(data: Any) -> Sequence[Any]:
 def _checked(hierarchy: Hierarchy) -> Hierarchy:
     """A node's run may be named later, in the settings, so a spec that borrows is checked then."""
     if (hierarchy.factory or hierarchy.env) and not hierarchy.borrowers:
-        compile_for(hierarchy, recipe_for(hierarchy, hierarchy.factory)).label_graph()
+        prepared(hierarchy)[1].label_graph()
     return hierarchy

@@ -306,12 +306,13 @@ def _is_spec(source: object) -> bool:
 def _hierarchy(source: Any, labelled: bool = False) -> Hierarchy:
     from hierarq import api
     from hierarq.compiler.hierarchy import Hierarchy
-    from hierarq.grammar.parser import parse_file
+    from hierarq.grammar.parser import read
+    from hierarq.runtime.checking import opened
 
     if isinstance(source, Hierarchy):
         return source
     if _is_spec(source):
-        return api.load(source) if labelled else Hierarchy(parse_file(Path(source)))
+        return api.load(source) if labelled else opened(read(Path(source)))
     program = _agent(source).program
     program.label_graph()
     return program.hierarchy

@@ -1,33 +1,49 @@
-"""Progress, on stderr."""
+"""Progress and messages, on stderr."""
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from rich import progress
-from rich.console import Console
+from hierarq.grammar.diagnostics import Diagnostic, HierarqError, SpecError, counted
+from hierarq.grammar.problems import MOST_ERRORS
 
 if TYPE_CHECKING:
     from hierarq.compiler.program import Program
     from hierarq.runtime.metrics import Progress
 
 LOG_INTERVAL = 10.0  # seconds between lines of progress, where there is no terminal to redraw
+COLOURS = {"error": 31, "warning": 33}
 
 
-def show_warnings(program: Program) -> None:
-    for warning in program.warnings:
-        print(warning, file=sys.stderr)
+def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    is_coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    for each in diagnostics:
+        paint = f"\x1b[1;{COLOURS[each.severity]}m{{}}\x1b[0m".format if is_coloured else str
+        print(each.painted(paint), end="\n\n", file=sys.stderr)
+
+
+def show_error(error: HierarqError) -> None:
+    if not isinstance(error, SpecError):
+        print(f"error: {error}", file=sys.stderr)
+        return
+    show_diagnostics(error.diagnostics)
+    more = ", and there may be more" * (len(error.diagnostics) >= MOST_ERRORS)
+    print(f"Found {counted(len(error.diagnostics), 'error')}{more}.", file=sys.stderr)
 
 
 @contextmanager
 def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int, str], None]]:
     """Gives a function that takes the count so far and a note."""
+    from rich import progress
+    from rich.console import Console
+
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
         logged, last = monotonic(), None
@@ -57,7 +73,7 @@ def training_progress(program: Program, shown: bool) -> Iterator[Callable[[Progr
     if not shown:
         yield None
         return
-    show_warnings(program)
+    show_diagnostics(program.warnings)
     _announce_compiling("advance")
     with progress_bar("training", program.hierarchy.settings.steps, "steps") as update:
 

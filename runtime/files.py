@@ -1,6 +1,7 @@
 """Writes the files that commands make, whole or not at all, and never over a user's own."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def write(path: Path, contents: str | bytes, overwrite: bool, signature: str = "
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        if overwrite and path.exists():
+            shutil.copymode(path, partial)
         if not (overwrite or _is_signed(path, signature)):
             path.touch(exist_ok=False)  # It may have been made meanwhile.
         partial.replace(path)

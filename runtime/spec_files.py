@@ -4,9 +4,11 @@ import os
 from os import PathLike
 from pathlib import Path
 
+from hierarq.compiler.imports import whole_spec
 from hierarq.compiler.induction import starter
 from hierarq.grammar import parser, syntax
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.sources import Source
 
 
 def read(given: str | PathLike[str]) -> syntax.Spec:
@@ -20,6 +22,6 @@ def read(given: str | PathLike[str]) -> syntax.Spec:
         return (
             starter.for_id(given)
             if len(given.split()) == 1 and '"' not in given
-            else parser.parse(given)
+            else whole_spec(Source.of("<spec>", given))
         )
-    return parser.parse_file(Path(given))
+    return whole_spec(parser.read(Path(given)))

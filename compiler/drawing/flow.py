@@ -2,7 +2,7 @@
 
 from hierarq.compiler.drawing.diagram import Arrow, Box, Diagram, shortened
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.sources import Span
 
 Exits = list[tuple[int, str, bool]]  # Arrows that still need a head: tail, label, whether learned.
 

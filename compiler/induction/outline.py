@@ -1,6 +1,5 @@
 """An induced hierarchy before it is text, and the text that it becomes."""
 
-import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,10 +9,8 @@ from hierarq.compiler.functions import FUNCTIONS
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.formatting import INDENT, WIDTH
 from hierarq.grammar.parser import keywords
-
-WIDTH = 100
-INDENT = "    "
 
 
 class NoHierarchy(HierarqError):
@@ -37,12 +34,12 @@ class Draft:
         lines = [*self.clauses, *self.statements]
         if self.sees is not None:
             lines.append(f"sees {', '.join(self.sees) or '[]'}")
-        body = [wrapped(INDENT + each) for each in lines]
+        body = [INDENT + each for each in lines]
         if alternatives := list(dict.fromkeys(self.alternatives)):
             choose = f"{INDENT}choose {', '.join(alternatives)}"
             if len(choose) > WIDTH and any(" if " in each for each in alternatives):
                 choose = f"{INDENT}choose " + f",\n{INDENT * 2}".join(alternatives)
-            body += map(wrapped, choose.split("\n"))
+            body.append(choose)
         parameters = f"({self.parameters})" if self.parameters else ""
         heading = f"{self.kind} {self.name}{parameters}:"
         return "\n".join([comment(" ".join(self.evidence)), heading, *body])
@@ -89,7 +86,7 @@ class Outline:
             f"{INDENT}{k} = {v}" for k, v in self.settings.items() if k not in self._own_settings
         ]
         parts = [
-            "\n".join(x if x.startswith("#") else wrapped(x) for x in self.declarations),
+            "\n".join(self.declarations),
             *map(str, self.nodes),
             "\n".join(["train:", *settings]) if settings else "",
         ]
@@ -100,18 +97,6 @@ def comment(text: str) -> str:
     return textwrap.fill(
         text, WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
     )
-
-
-def wrapped(line: str) -> str:
-    """Breaks a long line after commas, and outside the innermost brackets."""
-    margin = re.match(" *", line)[0] + INDENT  # type: ignore[index]
-    lines = [""]
-    for piece in re.split(r"(?<=,) (?![^][()]{0,40}[])])", line) if len(line) > WIDTH else [line]:
-        if lines[-1] and len(lines[-1]) + len(piece) >= WIDTH:
-            lines.append(margin + piece)
-        else:
-            lines[-1] += f" {piece}" if lines[-1] else piece
-    return "\n".join(lines)
 
 
 def vector(items: Iterable[str]) -> str:

@@ -11,11 +11,12 @@ from hierarq.compiler.induction.factors import spell_number
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.milestones import Milestone, find_milestones
 from hierarq.compiler.induction.model import CausalModel
-from hierarq.compiler.induction.outline import INDENT, Draft, NoHierarchy, Outline, times, vector
+from hierarq.compiler.induction.outline import Draft, NoHierarchy, Outline, times, vector
 from hierarq.compiler.induction.rules import FEW_HITS
 from hierarq.compiler.induction.shaping import Shaping
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.compiler.induction.waypoints import Waypoints
+from hierarq.grammar.formatting import INDENT
 
 FIXED_START = 0.2  # Episodes start in one place if they do so within this share of the world.
 SHORTEST_LEG, LONGEST_LEG = 20, 100  # steps that an option's limit and discount allow for

@@ -5,14 +5,15 @@ from dataclasses import replace
 from math import prod
 
 from hierarq.compiler.check import CheckedSpec
-from hierarq.compiler.hierarchy import ROOT
+from hierarq.compiler.hierarchy import stand_in_root
 from hierarq.compiler.induction.factors import moves_of
 from hierarq.compiler.induction.naming import snake
-from hierarq.compiler.induction.outline import INDENT, Outline
+from hierarq.compiler.induction.outline import Outline
 from hierarq.compiler.spaces import Leaf, Spaces, path_text
 from hierarq.compiler.types import Sort
 from hierarq.grammar import editing, parser, syntax
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.formatting import INDENT
 
 MAX_NUMBERS = 512  # that induction reasons about
 MAX_MOVES = 1_024
@@ -32,12 +33,10 @@ def without_nodes(spec: syntax.Spec) -> syntax.Spec:
 
 def with_stand_in(spec: syntax.Spec, *more: syntax.Element) -> syntax.Spec:
     """With a `Root` that is never run, so that the rest can be compiled."""
-    start = spec.start
-    root = syntax.Node(start, "option", syntax.Name(start, ROOT), sees=syntax.Sees(start, ()))
     # Settings of learners may not suit it, and mean nothing here.
     kinds = syntax.Node | syntax.Practice | syntax.Setting
     kept = (each for each in spec.declarations if not isinstance(each, kinds))
-    return replace(spec, declarations=(*kept, *more, root))
+    return replace(spec, declarations=(*kept, *more, stand_in_root(spec)))
 
 
 def with_variables(spec: syntax.Spec, spaces: Spaces) -> syntax.Spec:

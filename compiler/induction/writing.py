@@ -18,6 +18,7 @@ from hierarq.compiler.induction.tasks import TaskWriter
 from hierarq.compiler.induction.terrain import terrain_of
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import in_words, some
+from hierarq.grammar.formatting import laid_out
 
 METHODS = {"visa": "VISA", "hexq": "HEXQ", "himat": "HI-MAT"}
 
@@ -59,7 +60,7 @@ def write_spec(
     heading = [title, *(f"Not settled: {each}." for each in doubts)]
     parts = [record.without(spec.source.text), *actions, "\n".join(map(comment, heading))]
     parts += [outline.text(), record.write(model)]
-    return Written("\n\n".join(filter(None, map(str.strip, parts))) + "\n", doubts)
+    return Written(laid_out("\n\n".join(filter(None, map(str.strip, parts)))), doubts)
 
 
 def _write_for_tables(

@@ -1,35 +1,72 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
 import sys
+from collections.abc import Callable
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
-from hierarq.cli import inducing, inspecting, running
+from hierarq.cli import checking, inducing, inspecting, running, writing
 from hierarq.grammar.diagnostics import HierarqError
 
+COMMANDS: dict[str, tuple[Callable[..., None], list[str]]] = {
+    "new": (writing.new, ["CartPole-v1", "my_module:MyEnv --out mine.hq"]),
+    "examples": (writing.examples, ["", "taxi_maxq"]),
+    "check": (checking.check, ["taxi_maxq.hq", "taxi_maxq.hq --probe"]),
+    "train": (running.train, ["taxi_maxq.hq --steps 20000 --out runs/taxi"]),
+    "eval": (running.evaluate, ["runs/taxi --episodes 1000"]),
+    "induce": (inducing.induce, ["taxi_maxq.hq --method hexq --out induced.hq"]),
+    "inspect": (inspecting.inspect, ["runs/taxi --out report.html"]),
+    "explain": (inspecting.explain, ["runs/taxi --episode 1 --step 5"]),
+    "trace": (inspecting.trace, ["runs/taxi --break 'passenger == taxi'"]),
+    "graph": (inspecting.graph, ["taxi_maxq.hq --out taxi.svg"]),
+    "distill": (inspecting.distill, ["runs/taxi --node Navigate --out trees.hq"]),
+    "solve": (inspecting.solve, ["taxi_maxq.hq"]),
+    "compare": (inspecting.compare, ["runs --out comparison.png"]),
+    "fmt": (writing.fmt, ["taxi_maxq.hq", "--check ."]),
+    "lsp": (writing.lsp, ["--own-envs"]),
+}
+
+
+def _examples(*lines: str) -> str:
+    # `\b` keeps the lines from being joined.
+    heading = "Examples:" if lines[1:] else "Example:"
+    return "\n".join(["\b", heading, *(f"  hierarq {each}".rstrip() for each in lines)])
+
+
 app = Typer(
-    help="A hierarchy compiler for reinforcement learning.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=_examples("new CartPole-v1", "train cart_pole.hq", "inspect runs/cart_pole"),
 )
-app.command()(running.check)
-app.command()(running.train)
-app.command("eval")(running.evaluate)
-app.command()(inducing.induce)
-app.command()(inspecting.inspect)
-app.command()(inspecting.explain)
-app.command()(inspecting.trace)
-app.command()(inspecting.graph)
-app.command()(inspecting.distill)
-app.command()(inspecting.solve)
-app.command()(inspecting.compare)
+for name, (command, uses) in COMMANDS.items():
+    app.command(name, epilog=_examples(*(f"{name} {each}" for each in uses)))(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"hierarq {version('hierarq')}")
+        raise Exit
+
+
+@app.callback()
+def _hierarq(
+    _version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A hierarchy compiler for reinforcement learning."""
 
 
 def main() -> None:
     try:
         app(prog_name="hierarq")
     except HierarqError as error:
-        has_place = hasattr(error, "diagnostic")
-        sys.exit(str(error) if has_place else f"error: {error}")
+        from hierarq.progress import show_error
+
+        show_error(error)
+        sys.exit(1)

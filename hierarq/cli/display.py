@@ -4,34 +4,64 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from math import inf
+from typing import TYPE_CHECKING, Any
 
-from hierarq.compiler.vocabulary import pairs
-from hierarq.grammar.diagnostics import some
+from hierarq.grammar.diagnostics import counted, in_words, some
 
 if TYPE_CHECKING:
-    from hierarq.compiler.program import Program
     from hierarq.runtime.comparing import Comparison
     from hierarq.runtime.distilling.distillation import Distillation
     from hierarq.runtime.evaluation import Evaluation
     from hierarq.runtime.induction import Findings
     from hierarq.runtime.metrics import NodeStatistics
+    from hierarq.runtime.probing import Probe
     from hierarq.runtime.solving.solution import Solution
 
 MOST_ROWS = 10
 
 
-def show_program(program: Program) -> None:
-    rows = []
-    for name, node in program.spec.nodes.items():
-        learner = program.learners.get(name)
-        if learner is None:
-            rows.append([name, node.kind, "-", "-"])
-            continue
-        direct = [x.name for x in node.parameters if {*x.values.flat} & {*node.seen_arguments}]
-        sees = ", ".join([*(" ".join(each.text.split()) for each in node.sees), *direct])
-        rows.append([name, node.kind, learner.description, sees or "-"])
-    table(["node", "kind", "learner", "sees"], rows, str.ljust)
+def show_summary(summary: dict[str, Any]) -> None:
+    from hierarq.compiler.sizes import amount
+
+    def size(node: dict[str, Any]) -> str:
+        if network := node.get("network"):
+            image = "x".join(map(str, network["image"] or ()))
+            inputs = "+".join(filter(None, [image, str(network["inputs"] or "")])) or "0"
+            return "-".join(map(str, [inputs, *network["layers"], network["outputs"]]))
+        return amount(inf if node["table"] is None else node["table"]) if node["learner"] else "-"
+
+    if "bytecode" in summary:
+        print(summary["bytecode"], end="\n\n")
+    nodes, flat = summary["nodes"], summary["flat_table"]
+    rows = [
+        [name, x["kind"], x["learner"] or "-", size(x), ", ".join(x["sees"]) or "-"]
+        for name, x in nodes.items()
+    ]
+    table(["node", "kind", "learner", "size", "sees"], rows, str.ljust)
+    tables = [each["table"] for each in nodes.values() if "table" in each]
+    networks = {each["network"]["name"] for each in nodes.values() if "network" in each}
+    sentences = [f"{in_words(x.split('+'))} share a network." for x in sorted(networks) if "+" in x]
+    if tables and None not in tables:
+        holds = "The tables hold" if tables[1:] else "The table holds"
+        sentences.append(f"{holds} at most {amount(sum(tables))} values.")
+    flat_size = f"would hold {amount(flat)}{' values' * (not tables)}" if flat else "has no bound"
+    print("\n" + " ".join([*sentences, f"A flat table {flat_size}."]), end="\n\n")
+
+
+def show_probe(probe: Probe) -> None:
+    episodes = counted(probe.episodes, "episode")
+    print(f"With random choices, in {counted(probe.steps, 'step')} of {episodes}:\n")
+    rows = [[name, *vars(each).values()] for name, each in probe.variables.items()]
+    if rows:
+        table(["variable", "lowest", "highest", "domain", ""], rows, str.ljust)
+        print()
+    rows = [
+        [name, *(f"{x:,}" for x in (sum(ends.values()), *ends.values()))]
+        for name, ends in probe.calls.items()
+    ]
+    table(["node", "calls", "succeeded", "failed", "timed out", "interrupted"], rows, str.rjust)
+    print()
 
 
 def show_nodes(nodes: Mapping[str, NodeStatistics]) -> None:
@@ -83,6 +113,8 @@ def show_doubts(findings: Findings) -> None:
 
 
 def show_solution(solution: Solution) -> None:
+    from hierarq.compiler.vocabulary import pairs
+
     print(f"Best return under the hierarchy  {solution.best_return:.4f}")
     print(f"Unconstrained optimum            {solution.optimal_return:.4f}")
     print(

@@ -34,11 +34,11 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 
 
-def read_spec(spec: Path) -> Any:
-    from hierarq.compiler.hierarchy import Hierarchy
-    from hierarq.grammar.parser import parse_file
+def read_spec(spec: Path, settings: dict[str, Any]) -> Any:
+    from hierarq.grammar.parser import read
+    from hierarq.runtime.checking import opened
 
-    return Hierarchy(parse_file(spec))
+    return opened(read(spec), overrides=settings)
 
 
 def settings_of(overrides: list[str] | None) -> dict[str, Any]:

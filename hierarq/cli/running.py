@@ -1,4 +1,4 @@
-"""`hierarq check`, `train` and `eval`."""
+"""`hierarq train` and `eval`."""
 
 import json
 import sys
@@ -10,57 +10,19 @@ from typer import Exit, Option
 
 from hierarq.cli.options import (
     AsJson,
-    Data,
     EpisodeSeed,
-    ExploringSteps,
     Flat,
     Force,
     MaxSteps,
     Overrides,
     Run,
-    Seed,
     Spec,
     read_spec,
     settings_of,
     stop_on_signal,
     unused,
 )
-from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime import MAX_STEPS
-
-
-def check(
-    spec: Spec,
-    flat: Flat = False,
-    overrides: Overrides = None,
-    audit: Annotated[
-        bool, Option("--audit", help="Also explore, and find what a `sees` wrongly leaves out.")
-    ] = False,
-    steps: ExploringSteps = None,
-    seed: Seed = 0,
-    data: Data = None,
-) -> None:
-    """Check a spec, and show what each node would learn from."""
-    from hierarq import api
-    from hierarq.cli import display
-    from hierarq.progress import show_warnings
-    from hierarq.runtime.environments.describing import compile_for
-    from hierarq.runtime.environments.making import recipe_for
-
-    if not audit and (steps is not None or seed or data):
-        raise HierarqError("--steps, --seed and --data are for --audit")
-    hierarchy = read_spec(spec)
-    hierarchy = (hierarchy.flat() if flat else hierarchy).with_settings(settings_of(overrides))
-    program = compile_for(hierarchy, recipe_for(hierarchy))
-    show_warnings(program)
-    display.show_program(program)
-    if audit:
-        audited = api.audit(hierarchy, steps, seed, data=data or ())
-        display.show_doubts(audited)
-        if audited.unsafe:
-            sys.exit("\n".join(map(str, audited.unsafe)))
-        print(f"\nIn {len(audited.model.experience):,} steps, no `sees` was found to be unsafe.")
-    print(f"\n{spec} is ready to train.")
 
 
 def train(
@@ -81,7 +43,7 @@ def train(
     stop = stop_on_signal()
     settings = settings_of(overrides)
     agent = api.train(
-        read_spec(spec), steps, seed, flat=flat, out=out, stop=stop, settings=settings
+        read_spec(spec, settings), steps, seed, flat=flat, out=out, stop=stop, settings=settings
     )
     print(f"Trained for {agent.metrics.steps:,} steps and saved in {out}. Late in training:\n")
     display.show_nodes(agent.metrics.nodes)

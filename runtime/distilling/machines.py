@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 
 from hierarq.compiler.checked import Node
 from hierarq.grammar import editing, syntax
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.formatting import INDENT, WIDTH, laid_out
+from hierarq.grammar.sources import Span
 from hierarq.runtime.distilling.phrases import Option, Phrases, comparand
 from hierarq.runtime.distilling.trees import Leaf, Tree
 
-INDENT = "    "
-WIDTH = 100
 Lines = list[str]
 Case = tuple[str, Lines]  # A test, or "" for `else`, and its body.
 
@@ -44,7 +43,7 @@ class MachineWriter:
             )
             body += _block(repeat, tree) + ["return failed"] * bool(node.choice_limit)
         heading = f"machine {node.name}({parameters}):" if parameters else f"machine {node.name}:"
-        return [heading, *(INDENT + each for each in body)]
+        return laid_out("\n".join([heading, *(INDENT + each for each in body)])).splitlines()
 
     def _body(self, body: syntax.Body) -> Lines:
         return [line for statement in body for line in self._statement(statement)]

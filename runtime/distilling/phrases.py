@@ -123,7 +123,9 @@ class Phrases:
         term: Term = value.item()
         if not term.is_constant:
             raise SpecError(
-                self.site.span, "cannot distill a `for` over values that are not constants"
+                self.site.span,
+                "cannot distill a `for` over values that are not constants",
+                "list its alternatives one by one",
             )
         return repr(term.value) if term.type.is_real else self.words.number(term.type, term.value)
 

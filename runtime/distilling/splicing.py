@@ -10,6 +10,7 @@ import networkx as nx
 from hierarq.compiler.program import Program
 from hierarq.grammar import editing, parser, syntax
 from hierarq.grammar.diagnostics import HierarqError, listing, suggest
+from hierarq.grammar.formatting import laid_out
 
 
 def nodes_to_distill(program: Program, asked_for: list[str]) -> list[str]:
@@ -68,7 +69,7 @@ def spliced(program: Program, machines: dict[str, str], run: Path | None, action
     if any(node.sees_image and name not in machines for name, node in program.spec.nodes.items()):
         settings.append(f"    n_stack = {program.spec.frames_stacked}")
     text = editing.tidied(editing.edited(spec.source.text, edits)).strip()
-    return "\n\n".join(filter(None, [text, actions, "\n".join(settings)])) + "\n"
+    return laid_out("\n\n".join(filter(None, [text, actions, "\n".join(settings)])))
 
 
 def _freezing(node: syntax.Node, run: Path | None) -> list[editing.Edit]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from hierarq.compiler.spaces import Leaf, Spaces, path_text
 from hierarq.compiler.types import Sort
-from hierarq.grammar.diagnostics import Span, SpecError
+from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.sources import Span
 from hierarq.runtime.machine.state import ENV_REWARD, FIRST_INPUT, TERMINATED, TRUNCATED, Cells
 
 

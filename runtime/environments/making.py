@@ -1,18 +1,21 @@
 """Builds the environment that a spec names."""
 
 import importlib
+import inspect
 import io
+import re
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from hierarq.compiler.hierarchy import Construction, Hierarchy
-from hierarq.grammar.diagnostics import HierarqError, SpecError, suggest
+from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, nearest, suggest
+from hierarq.runtime.environments.own_modules import import_module
 
 Env = gymnasium.Env[Any, Any]
 EnvFactory = Callable[[], Env]
@@ -51,9 +54,12 @@ class _Registered:
         try:
             return gymnasium.make(self.registration, **arguments)
         except Exception as error:
-            cause = str(error).partition(" was raised from the environment creator")[0]
-            message = f"cannot make `{self.declaration.name}`: {cause or type(error).__name__}"
-            raise SpecError(self.declaration.span, message) from error
+            raise _refusal(self.declaration, "make", error, self._creator()) from error
+
+    def _creator(self) -> Any:
+        with suppress(Exception):
+            entry = self.registration.entry_point
+            return load_env_creator(entry) if isinstance(entry, str) else entry
 
 
 class _RamInInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -85,21 +91,72 @@ def recipe_for(hierarchy: Hierarchy, factory: EnvFactory | None = None) -> Recip
 def _look_up(declaration: Construction) -> EnvSpec:
     """The registration itself, so that workers need not repeat what registered it."""
     module, _, name = declaration.name.rpartition(":")
+    classes = []
     if module:
-        try:
-            importlib.import_module(module)
-        except (ImportError, ValueError, TypeError) as error:
-            message = f"cannot import `{module}`: {error}"
-            raise SpecError(declaration.span, message, "install it, or set PYTHONPATH") from None
+        members = vars(import_module(module, declaration))
+        classes = [
+            k for k, v in members.items() if isinstance(v, type) and issubclass(v, gymnasium.Env)
+        ]
+        if name in classes and not _versions(name):
+            own = EnvSpec(f"{name}-v0", entry_point=declaration.name)
+            own.id = declaration.name
+            return own
     for plugin in PLUGINS:
         if name not in gymnasium.registry and find_spec(plugin):
             _import_quietly(plugin)
-    versions = [each for each in gymnasium.registry.values() if name in (each.id, _bare(each))]
-    if not versions:
+    if not (versions := _versions(name)):
         remedy = "Atari, the mazes and MiniGrid need the extras `atari`, `mujoco` and `minigrid`"
-        remedy = suggest(name, gymnasium.registry, remedy)
+        remedy = (
+            f"`{module}` must register it, or have it as a subclass of `gymnasium.Env`"
+            if module
+            else remedy
+        )
+        ids = {_bare(x).rpartition("/")[2]: x.id for x in gymnasium.registry.values()} | {
+            x: x for x in classes
+        }
+        bare = re.sub(r"-v\d+$", "", name).rpartition("/")[2]
+        meant = ids.get(bare) or ids.get(nearest(bare, ids) or "")
+        remedy = f"did you mean `{meant}`?" if meant else remedy
         raise SpecError(declaration.span, f"unknown environment `{name}`", remedy)
     return max(versions, key=lambda each: each.version or 0)
+
+
+def registered_ids() -> list[str]:
+    for plugin in filter(find_spec, PLUGINS):
+        _import_quietly(plugin)
+    return list(gymnasium.registry)
+
+
+def wrapper_names() -> list[str]:
+    return [name for name in gymnasium.wrappers.__all__ if name[0].isupper()]
+
+
+def _versions(name: str) -> list[EnvSpec]:
+    return [each for each in gymnasium.registry.values() if name in (each.id, _bare(each))]
+
+
+def _refusal(declaration: Construction, verb: str, error: Exception, creator: Any) -> SpecError:
+    cause = str(error).partition(" was raised from the environment creator")[0]
+    known = []
+    for each in getattr(creator, "__mro__", [creator]):
+        with suppress(TypeError, ValueError):
+            parameters = inspect.signature(each).parameters.values()
+            known += [x.name for x in parameters if x.kind not in (x.VAR_KEYWORD, x.VAR_POSITIONAL)]
+    known = [
+        x for x in dict.fromkeys(known + ["max_episode_steps"] * (verb == "make")) if x != "env"
+    ]
+    remedy = f"its settings are {listing(known)}" if known else "it takes no settings"
+    if (unknown := re.search(r"unexpected keyword argument '(\w+)'", cause)) and (
+        (key := unknown[1]) in declaration.arguments
+    ):
+        span = declaration.places.get(key, declaration.span)
+        return SpecError(
+            span, f"`{declaration.name}` has no setting `{key}`", suggest(key, known, remedy)
+        )
+    if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
+        remedy = "install what it needs"
+    message = f"cannot {verb} `{declaration.name}`: {cause or type(error).__name__}"
+    return SpecError(declaration.span, message, remedy)
 
 
 def _import_quietly(plugin: str) -> None:
@@ -115,8 +172,7 @@ def _bare(registration: EnvSpec) -> str:
 
 
 def _wrap(env: Env, wrapper: Construction) -> Env:
-    known = [name for name in gymnasium.wrappers.__all__ if name[0].isupper()]
-    if wrapper.name not in known:
+    if wrapper.name not in (known := wrapper_names()):
         remedy = suggest(wrapper.name, known, "the wrappers are those of `gymnasium.wrappers`")
         raise SpecError(wrapper.span, f"unknown wrapper `{wrapper.name}`", remedy)
     # Wrappers want shapes as tuples, which the language does not have.
@@ -124,5 +180,7 @@ def _wrap(env: Env, wrapper: Construction) -> Env:
     try:
         wrapped: Env = getattr(gymnasium.wrappers, wrapper.name)(env, **arguments)
     except Exception as error:
-        raise SpecError(wrapper.span, f"cannot apply `{wrapper.name}`: {error!r}") from error
+        raise _refusal(
+            wrapper, "apply", error, getattr(gymnasium.wrappers, wrapper.name)
+        ) from error
     return wrapped

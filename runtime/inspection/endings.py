@@ -7,7 +7,7 @@ from hierarq.compiler.checked import Node
 from hierarq.compiler.emitter import NOW, STANDSTILL
 from hierarq.compiler.program import Program
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.sources import Span
 from hierarq.runtime.inspection.formulas import Formulas
 from hierarq.runtime.inspection.recording import Call, Cause, Recording
 from hierarq.runtime.machine.state import Cells, Records

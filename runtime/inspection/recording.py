@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from hierarq.compiler.bytecode import NONE, Outcome
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.sources import Span
 from hierarq.runtime.inspection.situations import Situation
 from hierarq.runtime.machine.state import Cells
 

@@ -16,7 +16,8 @@ from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.terms import Form, Term
 from hierarq.compiler.types import Type
 from hierarq.grammar import parser, syntax
-from hierarq.grammar.diagnostics import HierarqError, SpecError, suggest
+from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, suggest
+from hierarq.grammar.problems import Problems
 from hierarq.runtime.environments.connecting import wiring_of
 from hierarq.runtime.environments.exchange import Exchange
 from hierarq.runtime.inspection.endings import clause
@@ -66,7 +67,9 @@ def _changed(subject: Subject, spec: CheckedSpec, cells: Cells, given: Given) ->
     for target, value in parser.parse_givens(given) if given.strip() else ():
         places = scope.vector(target)
         if spec.world.state.size > subject.program.spec.world.state.size:
-            raise SpecError(target.span, "the spec never reads this, so it would change nothing")
+            raise SpecError(
+                target.span, "the spec never reads this, so it would change nothing", "leave it out"
+            )
         if not places.size or any(each.form is not Form.STATE for each in places.flat):
             remedy = "give a variable, a part of `obs`, or `last_action`"
             raise SpecError(target.span, "this is not part of the state", remedy)
@@ -106,7 +109,11 @@ def _written(value: Any) -> str:
 def _bits(subject: Subject, values: list[Term], cells: Cells, source: Any) -> Cells:
     bits, defined = subject.formulas.bits(values, cells[None], lag=STANDSTILL)
     if not defined[0]:
-        raise SpecError(source.span, "this is undefined, or outside its domain, in the given state")
+        raise SpecError(
+            source.span,
+            "this is undefined, or outside its domain, in the given state",
+            "change the state",
+        )
     first: Cells = bits[0]
     return first
 
@@ -115,14 +122,18 @@ def _call(subject: Subject, spec: CheckedSpec, cells: Cells, text: str) -> tuple
     call = parser.parse_alternative(text, "<node>").call
     name, nodes = call.name.id, subject.program.spec.nodes
     if name not in nodes:
-        raise SpecError(call.name.span, f"there is no node `{name}`", suggest(name, nodes))
+        raise SpecError(
+            call.name.span,
+            f"there is no node `{name}`",
+            suggest(name, nodes, f"the nodes are {listing(nodes)}"),
+        )
     if name != ROOT and nodes[name].kind == "machine" and _depends_on_callers(spec, name):
         raise HierarqError(
             f"what `{name}` has learned depends on its callers; explain one of them, or a step"
         )
-    calls = Calls(spec.world, {name: nodes[name].parameters})
+    calls = Calls(spec.world, {name: nodes[name].parameters}, Problems())
     if any(call.find(syntax.Hole)):
-        raise SpecError(call.span, "give every argument a value")
+        raise SpecError(call.span, "this call has a hole", "give every argument a value")
     return name, _bits(subject, list(calls.written(call, spec.world.scope).outputs), cells, call)[
         None
     ]

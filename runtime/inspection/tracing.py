@@ -126,7 +126,9 @@ class Trace(Sequence[Moment]):
             return _onsets(self.subject.formulas.holds(test, self.recording.cells))
         written = parser.parse_alternative(breakpoint, "<breakpoint>")
         if written.repeats:
-            raise SpecError(written.repeats[0].span, "a breakpoint takes no `for`")
+            raise SpecError(
+                written.repeats[0].span, "a breakpoint takes no `for`", "write `?` for any argument"
+            )
         is_node = written.call.name.id in self._spec.nodes
         return self._node_stops(written) if is_node else self._action_stops(written)
 
@@ -171,7 +173,9 @@ class Trace(Sequence[Moment]):
         scope = self._spec.world.scope
         known = {*scope.shared, *scope.functions, *FUNCTIONS}
         if isinstance(name, syntax.Name) and name.id not in known:
-            remedy = suggest(name.id, [*self._spec.hierarchy.graph, *known])
+            remedy = suggest(
+                name.id, [*self._spec.hierarchy.graph, *known], "name a node or an action"
+            )
             raise SpecError(name.span, f"unknown node, action or name `{name.id}`", remedy)
         return written
 

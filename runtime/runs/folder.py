@@ -17,8 +17,8 @@ from safetensors.numpy import load, save
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.program import Program, compile_program
 from hierarq.compiler.spaces import Spaces
+from hierarq.grammar import parser
 from hierarq.grammar.diagnostics import HierarqError
-from hierarq.grammar.parser import parse_file
 from hierarq.runtime.metrics import Metrics, NodeStatistics, Progress
 from hierarq.runtime.networks.making import Diverged, make_learners
 from hierarq.runtime.runs.events import append_events
@@ -147,7 +147,7 @@ class Stored:
 def read_stored(folder: Path) -> Stored:
     run = read_json(folder, RUN)
     with reporting_damage(folder):
-        hierarchy = Hierarchy(parse_file(folder / SPEC))
+        hierarchy = Hierarchy(parser.parse_source(parser.read(folder / SPEC)))
         if _digest(hierarchy) != run["spec_sha256"]:
             raise HierarqError(f"{folder / SPEC} has been edited since training; restore it")
         hierarchy = (hierarchy.flat() if run["flat"] else hierarchy).with_settings(run["settings"])

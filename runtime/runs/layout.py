@@ -14,6 +14,14 @@ FORMAT = 2
 SPEC, RUN, METRICS, LEARNED = "spec.hq", "run.json", "metrics.json", "learned.safetensors"
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / RUN).is_file() and (folder / SPEC).is_file()
+
+
+def is_stored_spec(path: Path) -> bool:
+    return path.resolve().name == SPEC and is_run(path.resolve().parent)
+
+
 def read_json(folder: Path, name: str) -> Any:
     if not folder.exists():
         raise HierarqError(f"{folder} is not a run: it does not exist. `hierarq train` makes one")

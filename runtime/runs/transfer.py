@@ -72,7 +72,7 @@ def _source(hierarchy: Hierarchy, name: str) -> _Source:
     try:
         stored = read_stored(Path(chosen.run).expanduser())
     except HierarqError as error:
-        raise blamed.error(str(error)) from error
+        raise blamed.error(str(error), "train it first, or name another run") from error
     node, nodes = chosen.node or name, stored.program.spec.nodes
     known = [each for each in stored.program.learners if nodes[each].kind != "machine"]
     if node not in known:

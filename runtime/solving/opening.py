@@ -6,7 +6,7 @@ from typing import Any
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar import syntax
-from hierarq.grammar.diagnostics import Span
+from hierarq.grammar.sources import Span
 
 DRAWN = "chance "  # Starts the name of a branch that was one of a `random`. No spec can write it.
 
