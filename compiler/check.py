@@ -3,7 +3,11 @@
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
 from typing import TypeVar
+
+import networkx as nx
 
 from hierarq.compiler import domains, operators, terms
 from hierarq.compiler.bytecode import OUTCOME_CELL, Op, Outcome
@@ -18,7 +22,7 @@ from hierarq.compiler.observation import World
 from hierarq.compiler.spaces import Spaces
 from hierarq.compiler.statements import Flattener
 from hierarq.compiler.terms import Form, Term, constant
-from hierarq.compiler.types import BOOL, INTEGER, Type
+from hierarq.compiler.types import BOOL, INTEGER, Type, combinations
 from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import vector
 from hierarq.grammar import syntax
@@ -66,14 +70,29 @@ class CheckedSpec:
     def shared_ancestors(self, name: str) -> list[Node]:
         return [self.nodes[each] for each in self.hierarchy.ancestors_of_every_call(name)]
 
+    @cached_property
+    def places(self) -> dict[str, float]:
+        """In how many ways each node can stand on the stack, up to the nearest task or option."""
+        machines = [name for name, node in self.nodes.items() if node.kind == "machine"]
+        groups = nx.condensation(self.hierarchy.graph.subgraph(machines).copy())
+        found = {name: inf if node.kind == "machine" else 1.0 for name, node in self.nodes.items()}
+        for group in nx.topological_sort(groups):
+            for name in groups.nodes[group]["members"]:
+                ways = (
+                    combinations(each.type for each in caller.kept_at(site)) * found[caller.name]
+                    for caller in map(self.nodes.__getitem__, self.hierarchy.graph.pred[name])
+                    for site in caller.sites_calling.get(name, ())
+                )
+                found[name] = max(1, sum(ways))
+        return found
+
     def waiting_under(self, node: Node) -> list[tuple[Node, Site]]:
         """The sites that a machine may stand on, down to the nearest task or option."""
         found: dict[Site, Node] = {}
         machines = [node.name] if node.kind == "machine" else []
         for name in machines:
             for caller in (self.nodes[each] for each in self.hierarchy.graph.predecessors(name)):
-                calls = (s for s in caller.sites if any(x.target == name for x in s.alternatives))
-                found |= dict.fromkeys(calls, caller)
+                found |= dict.fromkeys(caller.sites_calling.get(name, ()), caller)
                 if caller.kind == "machine" and caller.name not in machines:
                     machines.append(caller.name)
         return [(caller, site) for site, caller in found.items()]

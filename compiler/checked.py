@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from hierarq.compiler.bytecode import Effect, Outcome
 from hierarq.compiler.domains import Domain
@@ -169,6 +170,15 @@ class Node:
     @property
     def sites(self) -> list[Site]:
         return [step for step in self.body if isinstance(step, Site)]
+
+    @cached_property
+    def sites_calling(self) -> dict[object, list[Site]]:
+        """For each node that it calls."""
+        found: dict[object, list[Site]] = {}
+        for site in self.sites:
+            for target in {each.target for each in site.alternatives}:
+                found.setdefault(target, []).append(site)
+        return found
 
     @property
     def steers(self) -> bool:

@@ -229,7 +229,7 @@ def _with_root(spec: syntax.Spec, problems: Problems) -> syntax.Spec:
     names = {node.name.id: node.name for node in spec.all(syntax.Node)}
     if ROOT in names:
         return spec
-    if not problems.is_spoiled(ROOT):
+    if not (problems.is_spoiled(ROOT) or (problems and not names)):
         remedy = "running starts at a machine, task or option named `Root`"
         remedy += "" if names else "; write one, or have `hierarq induce` do so"
         meant = nearest(ROOT, names) or next(iter(names), "")

@@ -71,11 +71,8 @@ class _Reader:
                     continue
                 with self.problems.attempt():
                     for piece in self._picked(each, self._offer(each, chain)):
-                        owner = piece.group.span.source
-                        if (
-                            piece.kind not in SINGLE
-                            or owners.setdefault(piece.kind, owner) is owner
-                        ):
+                        kind, owner = piece.kind, piece.group.span.source
+                        if kind not in SINGLE or owners.setdefault(kind, owner) is owner:
                             found.setdefault(piece, each.span.start)
         return found
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from math import isinf
 from typing import Any
 
 from hierarq.compiler import classes, settings
@@ -150,7 +151,7 @@ def _default_name(spec: CheckedSpec, node: Node, given: dict[str, Given]) -> str
         suits_ppo = node.steers and is_costly and not for_sac & given.keys()
         return "ppo" if suits_ppo or for_ppo & given.keys() else "sac"
     held = [x for site in node.choices for x in site.live_before]
-    for caller, site in spec.waiting_under(node):
+    for caller, site in spec.waiting_under(node) if isinf(spec.places[node.name]) else ():
         held += caller.kept_at(site)
     is_small = combinations(each.type for each in node.features) <= SMALL_TABLE
     is_finite = not (node.sees_image or any(each.type.is_real for each in held))

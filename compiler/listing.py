@@ -92,7 +92,8 @@ def _cell_names(program: Program) -> list[str]:
     names[bytecode.OUTCOME_CELL], names[bytecode.ENV_REWARD_CELL] = "outcome", "env_reward"
     named = {path_text(leaf.path): each.values for leaf, each in world.state.inputs.items()}
     named |= {each.name: each.cells for each in world.variables}
-    for name, cell in _items(named | {"last_action": world.scope.shared["last_action"]}):  # type: ignore[operator]
+    named["last_action"] = world.scope.shared["last_action"]  # type: ignore[assignment]
+    for name, cell in _items(named):
         names[cell] = name
     for cell, earlier in code.earlier.items():
         names[earlier] = f"prev({names[cell]})"

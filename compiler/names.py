@@ -26,5 +26,5 @@ def check_names(spec: syntax.Spec, among: Iterable[syntax.Element], problems: Pr
         for role, name in scopes.uses(declaration):
             if (role, name.id) not in shared and (role, name.id) not in own:
                 known = sorted(each for kind, each in (*shared, *own) if kind is role)
-                others = [kind for kind in Role if (kind, name.id) in shared]
-                problems.note(unknown(role, name, known, *others[:1]))
+                other = next((kind for kind in Role if (kind, name.id) in shared), None)
+                problems.note(unknown(role, name, known, other))

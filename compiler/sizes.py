@@ -1,6 +1,5 @@
 """How much each node has to learn, and how much a table with no hierarchy would."""
 
-from functools import cache
 from math import inf, isfinite, prod
 
 import numpy as np
@@ -40,31 +39,11 @@ def _states(leaf: Leaf) -> float:
 
 
 def _rows(spec: CheckedSpec, node: Node) -> list[float]:
-    places = _places(spec, node)
+    places = spec.places[node.name]
     return [
         places * combinations(each.type for each in (*node.features, *site.live_before))
         for site in node.choices
     ]
-
-
-def _places(spec: CheckedSpec, node: Node) -> float:
-    """In how many ways a machine can stand on the stack, up to the nearest task or option."""
-    waiting, counting = spec.waiting_under(node), set()
-
-    @cache
-    def places(name: str) -> float:
-        if name in counting:
-            return inf
-        counting.add(name)
-        ways = [
-            combinations(each.type for each in caller.kept_at(site))
-            * (places(caller.name) if caller.kind == "machine" else 1)
-            for caller, site in waiting
-            if any(each.target == name for each in site.alternatives)
-        ]
-        return max(1, sum(ways))
-
-    return places(node.name)
 
 
 def amount(count: float) -> str:

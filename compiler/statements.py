@@ -47,17 +47,12 @@ class Flattener:
 
     def _body(self, body: syntax.Body) -> None:
         for statement in body:
-            with self.problems.attempt():
-                try:
-                    self._statement(statement)
-                except SpecError:
-                    self._leave_gap(statement)
-                    raise
-
-    def _leave_gap(self, statement: syntax.Statement) -> None:
-        """The locals that it would have set are unknown."""
-        self.locals.has_gaps = True
-        self.problems.spoil(name for _, name in scopes.declared(statement.descendants))
+            try:
+                self._statement(statement)
+            except SpecError as error:
+                self.problems.note(error)
+                self.locals.has_gaps = True  # The locals that it would have set are unknown.
+                self.problems.spoil(name for _, name in scopes.declared(statement.descendants))
 
     def _condition(self, test: syntax.Expression | None) -> Term:
         """An error in it does not hide those in its block."""

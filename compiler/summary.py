@@ -27,7 +27,7 @@ def _node(program: Program, node: Node, network: Network | None) -> dict[str, An
     sees = [*(" ".join(each.text.split()) for each in node.sees), *direct]
     found = {"kind": node.kind, "learner": learner.description, "sees": sees}
     if network is None:
-        return found | {"table": _bounded(sizes.table_values(program.spec, node))}  # type: ignore[dict-item]
+        return found | {"table": _bounded(sizes.table_values(program.spec, node))}
     shape = {
         "name": network.name,
         "inputs": len(network.features),
@@ -36,7 +36,7 @@ def _node(program: Program, node: Node, network: Network | None) -> dict[str, An
         "outputs": network.controls
         + (network.alternatives if network.alternatives > 1 or not network.controls else 0),
     }
-    return found | {"network": shape}  # type: ignore[dict-item]
+    return found | {"network": shape}
 
 
 def _bounded(count: float) -> int | None:

@@ -35,7 +35,7 @@ def starter(facts: Facts, spaces: Spaces) -> str:
     names = Outline(parser.parse(""))
     for taken in (*FROM_ENVIRONMENT, *OUTCOMES, "none", "Play", "Reach"):
         names.fresh(taken)
-    leaves = [x for x in spaces.leaves if x.path[0] == "obs" and prod(x.shape)]
+    leaves = [x for x in spaces.leaves if x.path[0] == "obs" and all(x.shape)]
     leaves = [x for x in leaves if x.is_image or prod(x.shape) <= MAX_FEATURES]
     actions = _actions(facts, spaces, names)
     variables = [line for leaf in leaves for line in _variables(leaf, facts, names)]

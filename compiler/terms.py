@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -58,6 +59,11 @@ def term(
 
 
 def constant(value: float, like: Type | None = None) -> Term:
+    # A cache would mistake -0.0 for 0.0.
+    return (_cached_constant if isinstance(value, int) else _constant)(value, like)
+
+
+def _constant(value: float, like: Type | None) -> Term:
     if like is None:
         is_integer = isinstance(value, int)
         like = BOOL if isinstance(value, bool) else Type(Sort.INTEGER if is_integer else Sort.REAL)
@@ -65,6 +71,7 @@ def constant(value: float, like: Type | None = None) -> Term:
     return term(Form.CONSTANT, replace(like, low=value, high=value), value=value)
 
 
+_cached_constant = lru_cache(maxsize=1024, typed=True)(_constant)
 TRUE = constant(True)
 FALSE = constant(False)
 
@@ -120,11 +127,11 @@ def checked(value: Term, type: Type, fault: Diagnostic) -> Term:
 
 
 def conditional(test: Term, then: Term, otherwise: Term) -> Term:
-    type = join([then.type, otherwise.type])
-    then, otherwise = stored_as(then, type), stored_as(otherwise, type)
     if test.is_constant:
-        return then if test.value else otherwise
-    return term(Form.IF, type, (test, then, otherwise))
+        taken, other = (then, otherwise) if test.value else (otherwise, then)
+        return stored_as(taken, other.type)
+    type = join([then.type, otherwise.type])
+    return term(Form.IF, type, (test, stored_as(then, type), stored_as(otherwise, type)))
 
 
 def select(index: Term, options: Iterable[Term]) -> Term:

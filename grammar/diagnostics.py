@@ -112,6 +112,8 @@ class SpecError(HierarqError):
 def nearest(name: str, known: Iterable[str]) -> str | None:
     by_lower_case = {each.lower(): each for each in known if each != name}
     found = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
+    # Two swapped letters are too large a part of a short name for that measure.
+    found = found or [each for each in by_lower_case if sorted(each) == sorted(name.lower())]
     return by_lower_case[found[0]] if found else None
 
 

@@ -132,12 +132,12 @@ def _words(tokens: list[Token], text: str) -> Iterator[_Word]:
 
 def _space(before: Token, token: Token, bracket: str) -> str:
     pair = (str(before), str(token))
-    if ".." in pair and token.startswith(".") and before == "..":
+    if before == ".." and token.startswith("."):
         return " "  # `0.. .5` would otherwise be hard to read.
     if before in BRACKETS or token in CLOSING or token == "," or "." in pair or ".." in pair:
         return ""
     if token == ":":
-        return " " * (before == ",")
+        return " " if before == "," else ""
     if (before == ":" and bracket == "[") or ("=" in pair and bracket):
         return ""
     is_attached = before.type in OPERANDS and before.type != "STRING" and token in ("(", "[")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def lark_parser(strict: bool = False) -> Lark:
     cached: str | bool = False
     with suppress(OSError):
         cached = str(user_cache_path("hierarq", ensure_exists=True) / "parser")
-    return Lark(
+    parser = Lark(
         grammar,
         start=["start", "expr", "alternative", "givens", "stray"],
         parser="lalr",
@@ -37,6 +38,14 @@ def lark_parser(strict: bool = False) -> Lark:
         strict=strict,
         cache=not strict and cached,
     )
+    # Most reductions only pass an expression up a level of precedence. Lark would work out its
+    # position again each time, which is a third of the time to parse.
+    builders = parser.parse_interactive("", "start").parser_state.parse_conf.callbacks
+    for rule in parser.rules:
+        [first, *others] = rule.expansion or [None]
+        if rule.options.expand1 and not (others or rule.alias) and first and first.name.islower():
+            builders[rule] = itemgetter(0)
+    return parser
 
 
 @cache

@@ -30,7 +30,8 @@ class Problems:
     def note(self, error: SpecError) -> None:
         """Raises all that it has, once it has enough."""
         for each in error.diagnostics:
-            if each.span.text not in self._spoiled and not self.is_broken(each.span):
+            follows = each.span.text in self._spoiled or self.is_broken(each.span)
+            if not (follows and self._found):
                 self.insist(each)
         if len(self._found) >= MOST_ERRORS:
             self.raise_any()

@@ -43,7 +43,7 @@ class Feeder:
             self._enter(line, above)
             is_heading = following.depth > line.depth
             is_whole = self._line(line, is_heading)
-            has_no_block = is_heading and not is_whole and "_INDENT" not in self.parser.accepts()
+            has_no_block = is_heading and not is_whole and "_INDENT" not in self._accepted()
             skipped_under, above = line.depth if has_no_block else None, line
         self._enter(Line(0), above)
         tree: Tree[Token] = self.parser.feed_token(self._made("$END"))
@@ -87,6 +87,11 @@ class Feeder:
 
     def _line(self, line: Line, is_heading: bool) -> bool:
         """Gives whether the line was as it should be."""
+        if line.tokens[:2] == ["else", "if"]:
+            both = line.tokens[0].update("ELIF", "elif")
+            both.end_pos = line.tokens[1].end_pos
+            self._complain(both, "there is no `else if`", "write `elif`")
+            line.tokens[:2] = [both]
         if (at := self._feed_from(line, 0)) is None:
             return True
         slip = self._slip(line, at)
@@ -130,19 +135,26 @@ class Feeder:
 
     def _reach(self, goal: str, favourite: str = "") -> None:
         """Feeds what it takes for the goal to fit, and then the goal."""
+        opened = 0
         for _ in range(MOST_FILLERS):
-            if self._feed(self._made(goal)):
+            if not opened and self._feed(self._made(goal)):
                 return
-            accepted = self.parser.accepts()
-            self._feed(self._made(next((x for x in (favourite, *FILLERS) if x in accepted), goal)))
+            accepted = self._accepted()
+            filler = next((each for each in (favourite, *FILLERS) if each in accepted), goal)
+            opened += (filler == "_INDENT") - (filler == "_DEDENT")
+            self._feed(self._made(filler))
         self.problems.raise_any()
 
     def _needs_block(self) -> bool:
-        return {x for x in self.parser.choices() if x.isupper()} == {"_INDENT"}
+        choices = self.parser.choices()  # type: ignore[no-untyped-call]
+        return set(filter(str.isupper, choices)) == {"_INDENT"}
+
+    def _accepted(self) -> set[str]:
+        return set(self.parser.accepts())  # type: ignore[no-untyped-call]
 
     def _slip(self, line: Line, at: int) -> Slip:
         heading = str(self.blocks[-1][1].tokens[0]) if self.blocks else ""
-        return Slip(self.source, line.tokens, at, self.parser.accepts(), heading, self.spellings)
+        return Slip(self.source, line.tokens, at, self._accepted(), heading, self.spellings)
 
     def _report(self, line: Line, slip: Slip) -> None:
         if (bracket := line.unclosed) and not (slip.found and slip.found.type == "STRAY"):

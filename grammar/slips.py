@@ -36,7 +36,6 @@ FOREIGN = {
     r"\|\|": ("there is no `||`", "write `or`"),
     r"!(?!=)": ("there is no `!`", "write `not`"),
     r"\bis\b( +not\b)?": ("there is no `is`", "write `==` or `!=`"),
-    r"\belse +if\b": ("there is no `else if`", "write `elif`"),
     r"(?<=\w) *([-+*/]=|\+\+)": ("a value cannot be changed in place", "write `n = n + 1`"),
     r"(?<![\w.])\d+\.(?![\d.])": ("a number cannot end in a point", "write `1.0` or `1`"),
     r"^ *(//|/\*|--|\"\"\")": ("this is not how a comment starts", "write `#`"),
@@ -183,7 +182,7 @@ class Slip:
     def _punctuation(self) -> Diagnostic | None:
         found, first, before = self.found, self.tokens[0], self.tokens[: self.at]
         if found == "=" and "COMPARE" in self.accepted and self.heading not in ("actions", "enum"):
-            is_bracketed = before.count("(") > before.count(")")
+            is_bracketed = sum((x == "(") - (x == ")") for x in before) > 0
             if is_bracketed and first in ("choose", "do", "try") and "if" not in before:
                 return self._here("a call's arguments have no names", "give them in order")
             return self._here("`=` sets a name, and does not compare", "write `==`")
@@ -200,12 +199,7 @@ class Slip:
             return self._here(f"`{found}` does not join alternatives", "write a comma")
         if first == "do" and found == ",":
             return self._here("`do` makes one call", "give each a `do`, or write `choose`")
-        if (
-            found
-            and found.type == "NAME"
-            and "COMMA" in self.accepted
-            and not self.accepted & {"RPAR"}
-        ):
+        if found and found.type == "NAME" and self.accepted & {"COMMA", "RPAR"} == {"COMMA"}:
             remedy = suggest(found, ["if", "for"], "put a comma between the items")
             return self._here(f"expected {self._expected()}, found `{found}`", remedy)
         return None

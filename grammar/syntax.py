@@ -50,7 +50,8 @@ class Element:
     def children(self) -> list[tuple[str, Element]]:
         """The elements directly under it, each with the name of its field."""
         found = []
-        for field in self.__match_args__[1:]:
+        fields: tuple[str, ...] = self.__match_args__
+        for field in fields[1:]:
             value = getattr(self, field)
             if isinstance(value, Element):
                 found.append((field, value))

@@ -55,6 +55,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Learning curves, in groups of runs that differ only in their seeds."""
+
     groups: list[Group]
 
     def to_json(self) -> dict[str, Any]:

@@ -22,6 +22,8 @@ TYPICAL_EPISODE = 200  # steps; only to judge whether workers are worth starting
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The scores of fresh episodes."""
+
     mean_return: float
     std_return: float
     mean_steps: float

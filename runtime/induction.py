@@ -55,6 +55,8 @@ class Findings:
 
 @dataclass(frozen=True)
 class Induction(Findings):
+    """A spec that was induced, with the causal model behind it."""
+
     text: str = field(repr=False)
     hierarchy: Hierarchy
 

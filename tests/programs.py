@@ -1,9 +1,12 @@
 """Hypothesis strategies that write specs."""
 
+import re
 from functools import cache
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
+
+from hierarq.grammar.parser import keywords
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
@@ -19,6 +22,11 @@ observe:
     streak = prev(streak) + 1 if drift == 0 else 0 initially -1
 actions: a, b, row[2] = 3
 """
+ODD_TOKENS = [
+    *sorted(keywords()),
+    *"()[]{}:,.?=#'\"\\-\t\n\0é²“",
+    *("..", "\n\t", "0", "1e999", "0.5", "99999999999", "[]", "none", "obs", "info", "import"),
+]
 ON_INTEGERS = ["+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>"]
 
 
@@ -99,6 +107,21 @@ def programs(draw):
         lines.append(f"{kind} {name}{'(p: 0..2)' * arity}:")
         lines += _indented(writer.clauses(kind, name == "Root") + writer.body(kind))
     return "\n".join(lines)
+
+
+@st.composite
+def mutants(draw):
+    """Programs with a few tokens dropped, doubled or swapped for others."""
+    return mangled(draw(programs()), draw(st.randoms(use_true_random=True)))
+
+
+def mangled(text, random):
+    tokens = re.findall(r"\w+|\n *| +|.", text)
+    for _ in range(random.randint(1, 3)):
+        at = random.randrange(len(tokens))
+        other = random.choice(random.choice([tokens, ODD_TOKENS]))
+        tokens[at : at + random.choice([0, 1, 1, 3])] = random.choice([[""], [other], [" ", other]])
+    return "".join(tokens)
 
 
 def _one_in(n):

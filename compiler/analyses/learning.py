@@ -19,6 +19,7 @@ from hierarq.grammar.diagnostics import Diagnostic, listing, warning
 from hierarq.grammar.sources import Span
 
 LARGE_TABLE = 10_000_000  # rows
+DEEPEST = 16  # calls below a `fail`, so that a long chain takes linear time
 
 
 def warnings(spec: CheckedSpec, learners: dict[str, Learner]) -> Iterator[Diagnostic]:
@@ -108,7 +109,7 @@ def _free_failure(
 ) -> Iterator[Diagnostic]:
     """Looks for a learner whose costs stop when `failing` fails, and that pays nothing for it."""
     signs = terms.reads([failing.fail], Form.STATE) | {OUTCOME_CELL}
-    for name in (failing.name, *nx.dfs_preorder_nodes(spec.hierarchy.graph, failing.name)):
+    for name in nx.single_source_shortest_path_length(spec.hierarchy.graph, failing.name, DEEPEST):
         if not _learns(name, learners):
             continue
         # After a lower machine fails, its choices go on paying for whatever follows.

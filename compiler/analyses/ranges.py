@@ -109,7 +109,7 @@ def _narrowed(test: Term, holds: bool, known: Known) -> Known | None:
         return None
     if test.form not in RELATIONS:
         return {**known, test: (holds, holds)}
-    relation, sides = RELATIONS[test.form], test.arguments  # type: ignore[index]
+    relation, sides = RELATIONS[test.form], test.arguments
     if not holds:
         relation, sides = OPPOSITES[relation], sides[::-1]
     left, right = map(bare, sides)

@@ -29,7 +29,7 @@ def warnings(spec: CheckedSpec) -> Iterator[Diagnostic]:
     for node in spec.nodes.values():
         yield from finder.loops(node)
     first_calls = {name: site for name, node in spec.nodes.items() if (site := _first_call(node))}
-    graph = nx.DiGraph((name, x.alternatives[0].target) for name, x in first_calls.items())
+    graph = nx.DiGraph([(k, str(v.alternatives[0].target)) for k, v in first_calls.items()])
     for cycle in nx.simple_cycles(graph):
         message = f"`{min(cycle)}` calls itself without ever acting"
         remedy = "act before the call, or give it a case that ends it"

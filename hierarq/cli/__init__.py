@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -63,6 +64,7 @@ def _hierarq(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
     try:
         app(prog_name="hierarq")
     except HierarqError as error:

@@ -59,7 +59,7 @@ def explain(
     seed: EpisodeSeed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Say why the agent acts as it does, at a step or in a state that you give."""
+    """Say why the agent acts as it does, at a step or in a state."""
     try:
         observation = obs and json.loads(obs)
     except ValueError as error:
@@ -88,7 +88,7 @@ def trace(
     max_steps: MaxSteps = MAX_STEPS,
     force: Force = False,
 ) -> None:
-    """List an episode's calls and actions, or stop at those that matter."""
+    """List an episode's calls and actions, or stop at some."""
     from hierarq.cli.debugger import Debugger
 
     found = hierarq.trace(run, episode, seed=seed, max_steps=max_steps)
@@ -138,7 +138,7 @@ def distill(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn learners into small decision trees, and write the spec with those as machines."""
+    """Write the spec with small decision trees in place of learners."""
     from hierarq.cli import display
 
     out = out or unused(Path(f"{run.resolve().name}_distilled.hq"))
@@ -165,7 +165,7 @@ def distill(
 
 
 def solve(spec: SpecOrRun, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Give the exact best return under a hierarchy, beside the optimum without it."""
+    """Give the exact best return with and without the hierarchy."""
     from hierarq.cli import display
 
     solution = hierarq.solve(spec, settings=settings_of(overrides))
@@ -183,7 +183,7 @@ def compare(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Plot runs' learning curves, with bootstrap intervals over their seeds."""
+    """Plot runs' learning curves, with intervals over their seeds."""
     from hierarq.cli import display
 
     comparison = hierarq.compare(runs, out, overwrite=force)

@@ -119,7 +119,7 @@ def _format(path: Path, only_look: bool, show_diff: bool) -> bool:
     after = formatting.formatted(before, name)
     if show_diff:
         sys.stdout.writelines(
-            unified_diff(*(x.splitlines(True) for x in (before, after)), name, name)
+            unified_diff(before.splitlines(True), after.splitlines(True), name, name)
         )
     elif is_piped and not only_look:
         print(after, end="")
@@ -137,7 +137,7 @@ def lsp(
     ] = False,
     _stdio: Annotated[bool, Option("--stdio", hidden=True)] = False,  # Some editors add it.
 ) -> None:
-    """Serve an editor, by the Language Server Protocol on stdin and stdout."""
+    """Run the language server for an editor, on stdin and stdout."""
     from hierarq.editor.server import serve
 
     serve(own_envs)

@@ -10,6 +10,7 @@ from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 from pygments import token
+from pygments.token import is_token_subtype
 
 from hierarq.editor.completion import completions
 from hierarq.editor.document import Document, Environments
@@ -181,7 +182,9 @@ def _colours(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
     data: list[int] = []
     last = lsp.Position(0, 0)
     for at, kind, text in HierarqLexer().get_tokens_unprocessed(positions.source.text):
-        for number in (number for number, each in enumerate(COLOURS) if kind in each):
+        for number in (
+            number for number, each in enumerate(COLOURS) if is_token_subtype(kind, each)
+        ):
             start, end = positions.position(at), positions.position(at + len(text))
             column = start.character - (last.character if start.line == last.line else 0)
             data += [start.line - last.line, column, end.character - start.character, number, 0]

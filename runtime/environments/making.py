@@ -106,14 +106,10 @@ def _look_up(declaration: Construction) -> EnvSpec:
             _import_quietly(plugin)
     if not (versions := _versions(name)):
         remedy = "Atari, the mazes and MiniGrid need the extras `atari`, `mujoco` and `minigrid`"
-        remedy = (
-            f"`{module}` must register it, or have it as a subclass of `gymnasium.Env`"
-            if module
-            else remedy
-        )
-        ids = {_bare(x).rpartition("/")[2]: x.id for x in gymnasium.registry.values()} | {
-            x: x for x in classes
-        }
+        if module:
+            remedy = f"`{module}` must register it, or have it as a subclass of `gymnasium.Env`"
+        ids = {_bare(x).rpartition("/")[2]: x.id for x in gymnasium.registry.values()}
+        ids |= {each: each for each in classes}
         bare = re.sub(r"-v\d+$", "", name).rpartition("/")[2]
         meant = ids.get(bare) or ids.get(nearest(bare, ids) or "")
         remedy = f"did you mean `{meant}`?" if meant else remedy
@@ -142,9 +138,8 @@ def _refusal(declaration: Construction, verb: str, error: Exception, creator: An
         with suppress(TypeError, ValueError):
             parameters = inspect.signature(each).parameters.values()
             known += [x.name for x in parameters if x.kind not in (x.VAR_KEYWORD, x.VAR_POSITIONAL)]
-    known = [
-        x for x in dict.fromkeys(known + ["max_episode_steps"] * (verb == "make")) if x != "env"
-    ]
+    known += ["max_episode_steps"] * (verb == "make")
+    known = [each for each in dict.fromkeys(known) if each != "env" and each[0] != "_"]
     remedy = f"its settings are {listing(known)}" if known else "it takes no settings"
     if (unknown := re.search(r"unexpected keyword argument '(\w+)'", cause)) and (
         (key := unknown[1]) in declaration.arguments

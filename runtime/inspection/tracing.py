@@ -188,7 +188,8 @@ class Trace(Sequence[Moment]):
         scope = node.sites[-1].scope if node.sites else self._spec.world.scope
         test = terms.TRUE
         if call.arguments:
-            expect_arguments(call.span, node.name, len(node.parameters), len(call.arguments))
+            names = [each.name for each in node.parameters]
+            expect_arguments(call.span, node.name, names, len(call.arguments))
         for parameter, argument in zip(node.parameters, call.arguments, strict=False):
             if not isinstance(argument, syntax.Hole):
                 given = vectors.vector(values_for(parameter, argument, self._spec.world.scope))

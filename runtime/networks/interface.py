@@ -28,6 +28,8 @@ class Questions:
 
 @dataclass(frozen=True)
 class Answers:
+    """A learner's choices, for a batch of questions."""
+
     alternatives: np.ndarray | int = 0
     greedy: np.ndarray | bool = True
     values: np.ndarray | float = 0.0  # Of the states, for the machines that return to this choice.
