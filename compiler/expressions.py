@@ -161,8 +161,8 @@ class Scope:
 
     def _contains(self, span: Span, values: syntax.Expression, item: Vector) -> Term:
         if not isinstance(values, syntax.Range):
-            matches = [vectors.equal(span, item, each) for each in self.items(values)]
-            return vectors.reduce(terms.either, matches, terms.FALSE)
+            matches = vectors.matches(span, self._numbers(values), item)
+            return vectors.reduce(terms.either, [*matches.flat], terms.FALSE)
         above = vectors.binary(span, "<=", self._numbers(values.low), item)
         below = vectors.binary(span, "<=", item, self._numbers(values.high))
         return vectors.reduce(terms.both, vectors.flat([above, below]), terms.TRUE)

@@ -78,6 +78,22 @@ def _sum(span: Span, value: Vector) -> Vector:
     return vector(vectors.reduce(partial(operators.binary, span, "+"), items, items[0]))
 
 
+def _count(span: Span, values: Vector, item: Vector) -> Vector:
+    return _sum(span, vectors.matches(span, values, item))
+
+
+def _find(span: Span, values: Vector, item: Vector) -> Vector:
+    matches = vectors.matches(span, values, item)
+    is_there = vectors.reduce(terms.either, [*matches.flat], terms.FALSE)
+    first = _position_of("max", span, matches).item()
+    indices: list[Term] = []
+    for length in reversed(matches.shape):
+        index = operators.binary(span, "%", first, constant(length))
+        indices.insert(0, terms.conditional(is_there, index, constant(-1)))
+        first = operators.binary(span, "//", first, constant(length))
+    return vector(indices if indices[1:] else indices[0])
+
+
 def _dot(span: Span, a: Vector, b: Vector) -> Vector:
     return _sum(span, vectors.binary(span, "*", a, b))
 
@@ -106,6 +122,8 @@ FUNCTIONS: dict[str, tuple[int | None, Function]] = {
     "argmin": (1, partial(_position_of, "min")),
     "argmax": (1, partial(_position_of, "max")),
     "sum": (1, _sum),
+    "count": (2, _count),
+    "find": (2, _find),
     "dot": (2, _dot),
     "norm": (1, _norm),
     "hypot": (2, lambda span, a, b: _norm(span, vectors.stack(span, [a, b]))),

@@ -231,9 +231,13 @@ def _with_root(spec: syntax.Spec, problems: Problems) -> syntax.Spec:
         return spec
     if not (problems.is_spoiled(ROOT) or (problems and not names)):
         remedy = "running starts at a machine, task or option named `Root`"
-        remedy += "" if names else "; write one, or have `hierarq induce` do so"
-        meant = nearest(ROOT, names) or next(iter(names), "")
-        span = names[meant].span if names else spec.start
+        span = spec.start
+        if meant := nearest(ROOT, names):
+            span = names[meant].span
+        elif names:
+            remedy += "; a file that is only imported is checked with its importer"
+        else:
+            remedy += "; write one, or have `hierarq induce` do so"
         problems.insist(Diagnostic(span, "there is no `Root`", remedy, code=NO_ROOT))
     return replace(spec, declarations=(*spec.declarations, stand_in_root(spec)))
 

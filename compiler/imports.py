@@ -33,6 +33,8 @@ def whole_spec(source: Source, problems: Problems | None = None) -> syntax.Spec:
         spec = parser.parse_source(source, own := Problems())
         if not (imports := spec.all(syntax.Import)) and not own:
             return spec
+        if own.is_spoiled("import"):
+            own.raise_any()  # Any unknown name may be one that it was to bring.
         if imports:
             source = _joined(spec, _brought(spec, own))
         return parser.parse_source(source, found)

@@ -95,16 +95,14 @@ def _variables(leaf: Leaf, facts: Facts, names: Outline) -> list[str]:
         return [f"{names.fresh(stem if leaf.path[1:] else 'screen')} = {source}"]
     if len(leaf.shape) != 1 or size > MOST_APART:
         stem = stem if leaf.path[1:] else "ram" if "ram" in facts.arguments else "situation"
-        domain = (
-            _domain(leaf, 0)
-            if len(leaf.low) == len(leaf.high) <= 1 and not leaf.categorical
-            else ""
-        )
-        return [
-            f"{names.fresh(stem)}{domain} = {source}" + f"  # {size} numbers" * bool(leaf.shape)
-        ]
+        is_uniform = len(leaf.low) == len(leaf.high) <= 1 and not leaf.categorical
+        domain = _domain(leaf, 0) if is_uniform else ""
+        shape = f"  # {' by '.join(map(str, leaf.shape))} numbers" if leaf.shape else ""
+        return [f"{names.fresh(stem)}{domain} = {source}{shape}"]
     is_whole = not leaf.path[1:]
     labels = [facts.items[at] for at in range(size)] if is_whole and facts.items else []
+    if size == 1 and not is_whole:
+        return [f"{names.fresh(stem)}{_domain(leaf, 0)} = {source}[0]"]
     if not labels and not is_whole and not leaf.low:
         return [f"{names.fresh(stem)} = {source}  # {size} numbers"]
     own = _names(labels, stem, names) or [names.fresh(f"{stem}{at}") for at in range(size)]

@@ -31,7 +31,7 @@ def describe(shape: tuple[int, ...]) -> str:
 
 
 def scalar(span: Span, value: Vector) -> Term:
-    if value.ndim:
+    if value.size != 1:
         remedy = "index it, or reduce it with `any`, `all`, `sum` or `norm`"
         raise SpecError(span, f"expected a single value, found {describe(value.shape)}", remedy)
     only: Term = value.item()
@@ -77,10 +77,20 @@ def reduce(function: Callable[[Term, Term], Term], items: Sequence[Term], empty:
 
 
 def equal(span: Span, a: Vector, b: Vector) -> Term:
-    if a.shape != b.shape:
+    if a.shape != b.shape and not a.size == b.size == 1:
         message = f"cannot compare {describe(a.shape)} with {describe(b.shape)}"
-        raise SpecError(span, message, "give both the same shape, or test for an item with `in`")
+        remedy = "give both the same shape; `in`, `count` and `find` look for an item"
+        raise SpecError(span, message, remedy)
     return reduce(terms.both, flat([binary(span, "==", a, b)]), terms.TRUE)
+
+
+def matches(span: Span, values: Vector, item: Vector) -> Vector:
+    """Whether the item stands at each place. In a table it may be a number or a whole row."""
+    sequence(span, values)
+    places = values.shape[: max(1, values.ndim - item.ndim)]
+    return vector([equal(span, item, vector(values[at])) for at in np.ndindex(places)]).reshape(
+        places
+    )
 
 
 def index(span: Span, value: Vector, axis: int, position: Term) -> Vector:

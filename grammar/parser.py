@@ -42,9 +42,8 @@ def lark_parser(strict: bool = False) -> Lark:
     # position again each time, which is a third of the time to parse.
     builders = parser.parse_interactive("", "start").parser_state.parse_conf.callbacks
     for rule in parser.rules:
-        [first, *others] = rule.expansion or [None]
-        if rule.options.expand1 and not (others or rule.alias) and first and first.name.islower():
-            builders[rule] = itemgetter(0)
+        if rule.options.expand1 and not rule.alias and [x.is_term for x in rule.expansion] == [0]:
+            builders[rule] = itemgetter(0)  # type: ignore[index]
     return parser
 
 

@@ -22,6 +22,7 @@ DESCRIPTIONS = {
     "_DEDENT": "the end of the block",
     "$END": "the end of the text",
 }
+WRAPPER = 'write `wrap "module:Class"`'
 OPERATORS = {
     *("AND", "OR", "NOT", "IN", "IF", "PIPE", "CARET", "AMPERSAND", "SHIFT", "PLUS", "MINUS"),
     *("STAR", "DIVIDE", "PERCENT", "POWER", "DOT", "LSQB", "LPAR", "COMPARE", "DOTDOT"),
@@ -146,6 +147,7 @@ class Slip:
         message = f"`{word}` is a keyword, so it cannot be used as a name"
         remedy = f"pick another, such as `{word}_`"
         remedy = "the environment's reward is `env_reward`" if word == "reward" and at else remedy
+        remedy = "a spec sees only `obs` and `info`" if word == "env" and at > 1 else remedy
         return self._here(message, remedy, at) if word.isidentifier() else None
 
     def _misplaced(self, word: Token) -> Diagnostic | None:
@@ -191,8 +193,16 @@ class Slip:
         if not found and before[-1] == ",":
             return self._here("nothing follows this comma", "remove it", self.at - 1)
         if before[-2:-1] == ["."] and self.accepted == {"LPAR"}:
-            remedy = f'write `{before[-1]}` alone, or for a key, `["{before[-1]}"]`'
+            remedy = f'for a key, write `["{before[-1]}"]`; a module\'s names need no prefix'
             return self._here("values have no attributes", remedy, self.at - 1)
+        if found == "for" and {"RPAR", "RSQB"} & self.accepted:
+            remedy = "write `[e for v in values]`, and nest those for two"
+            return self._here("a comprehension has square brackets and one `for`", remedy)
+        if first == "wrap" and found == ".":
+            return self._here("a wrapper from a module is named in quotes", WRAPPER)
+        if self.accepted & {"DOTDOT", "RPAR"} == {"DOTDOT"} and before[-1] == "]":
+            remedy = "for a few values, take an index such as `0..1` into a `const` vector"
+            return self._here("a domain is a range or an enum, not a list", remedy, self.at - 1)
         if found == "," and "RPAR" in self.accepted:
             return self._here("there are no tuples", "write a vector, as in `[1, 2]`")
         if first == "choose" and self.at > 1 and found in ("or", "|", "and"):

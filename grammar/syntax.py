@@ -350,7 +350,7 @@ class Import(Element):
 
 @dataclass(frozen=True)
 class Wrap(Element):
-    name: Name
+    name: Name | String
     settings: tuple[Setting, ...]
 
 

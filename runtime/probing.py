@@ -15,6 +15,7 @@ from hierarq.compiler.checked import Node
 from hierarq.compiler.hierarchy import ROOT, is_frozen
 from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program
+from hierarq.compiler.spaces import path_text
 from hierarq.compiler.terms import Form, Term
 from hierarq.compiler.vectors import Vector
 from hierarq.grammar.diagnostics import Diagnostic, counted, warning
@@ -103,6 +104,12 @@ def probe(
         calls[call.node].append(call)
     nodes = subject.program.spec.nodes
     findings = [x for node in nodes.values() for x in _findings(subject, node, calls, cells, taken)]
+    for leaf, each in subject.program.spec.world.state.inputs.items():
+        if each.present and not read(cells, [each.present]).any():
+            message = (
+                f"`{path_text(leaf.path)}` was never there, in {counted(taken, 'random step')}"
+            )
+            findings.append(warning("missing-key", each.span, message, "check its spelling"))
     return Probe(
         taken,
         len(played),

@@ -70,6 +70,24 @@ def test_a_starter_spec_is_tidy_and_trains(env_id):
     assert "Reach" in hierarq.parse(uncommented).nodes
 
 
+def test_looking_for_things_in_a_grid():
+    hierarchy = parse(
+        """
+        env "MiniGrid-Empty-5x5-v0"
+        wrap "minigrid.wrappers:FullyObsWrapper"
+        observe:
+            kinds = obs["image"][:, :, 0]
+            found = [find(kinds, 8), find(kinds, 5)] == [[3, 3], [-1, -1]]
+            others = count(kinds, 2) == 16 and 8 in kinds and find([4, 6, 6], 6) == 1
+            by_row = find(obs["image"], [8, 1, 0]) == [3, 3] and [obs["direction"]] < 4
+        option Root:
+            reward 0
+        """
+    )
+    seen = hierarq.probe(hierarchy, 5, progress=False).variables
+    assert [seen[each].low for each in ("found", "others", "by_row")] == ["true"] * 3
+
+
 def test_a_copied_example_stands_alone_and_replaces_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "taxi_errand" in run("examples").output

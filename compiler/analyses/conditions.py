@@ -49,6 +49,7 @@ def conditions_of(node: Node) -> Iterator[Condition]:
 
 
 def warnings(spec: CheckedSpec) -> Iterator[Diagnostic]:
+    yield from _missing_keys(spec)
     words = Vocabulary(spec)
     for variable in spec.world.variables:
         yield from _misfits(list(variable.later.flat), words)
@@ -125,3 +126,17 @@ def _three_dots(domain: syntax.Name | syntax.Range | None) -> Iterator[Diagnosti
         low, _, high = domain.span.words.partition("...")
         message = f"this is the real range from {low} to 0.{high}"
         yield warning("three-dots", domain.span, message, f"write `{low}..{high}`")
+
+
+def _missing_keys(spec: CheckedSpec) -> Iterator[Diagnostic]:
+    """Keys of `info` that a variable is sure to read at a reset, which did not give them."""
+    world = spec.world
+    absent = {x.present for k, x in world.state.inputs.items() if k not in world.spaces.leaves}
+    waiting = [x for each in world.variables for x in each.first.flat] if absent else []
+    seen = set(waiting)
+    for term in waiting:
+        if term.fault and term.arguments[0] in absent:
+            message = term.fault.message.replace("at this step", "at a reset")
+            yield warning("missing-key", term.fault.span, message, term.fault.remedy)
+        waiting += (fresh := set(term.arguments[: 1 if term.form is Form.IF else None]) - seen)
+        seen |= fresh

@@ -87,7 +87,8 @@ def show_evaluation(result: Evaluation) -> None:
         f"Mean return {result.mean_return:.2f} (standard deviation {result.std_return:.2f}) "
         f"over {result.episodes:,} episodes, after {result.steps_trained:,} steps of training."
     )
-    print(f"Episodes lasted {result.mean_steps:.1f} steps. Root ended {result.ended_by_root:,}.")
+    by_root = f"`Root` ended {result.ended_by_root:,} of them, and the environment the rest"
+    print(f"Episodes lasted {result.mean_steps:.1f} steps. {by_root}.")
     if result.cut_off:
         print(f"{result.cut_off:,} had not ended at the step limit; --max-steps raises it.")
     print()

@@ -21,7 +21,7 @@ from hierarq.runtime.checking import is_env_whole
 from hierarq.runtime.environments.describing import describe
 from hierarq.runtime.environments.making import recipe_for
 
-SHIPPED = "hierarq.examples"
+TRUSTED = {"", "hierarq.examples", "minigrid.wrappers"}
 # These would open a window or write files, at every change of a spec that is only being read.
 DISPLAYS = ("RecordVideo", "HumanRendering")
 
@@ -36,7 +36,8 @@ class Environments:
     def spaces(self, hierarchy: Hierarchy) -> Spaces | None:
         if not (env := hierarchy.env):
             return None
-        if env.name.rpartition(":")[0] not in ("", SHIPPED) and not self.imports_modules:
+        modules = {each.name.rpartition(":")[0] for each in (env, *hierarchy.wrappers)}
+        if modules - TRUSTED and not self.imports_modules:
             return None
         key = repr([(each.name, each.arguments) for each in (env, *hierarchy.wrappers)])
         if key not in self._known:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -93,10 +94,7 @@ def _look_up(declaration: Construction) -> EnvSpec:
     module, _, name = declaration.name.rpartition(":")
     classes = []
     if module:
-        members = vars(import_module(module, declaration))
-        classes = [
-            k for k, v in members.items() if isinstance(v, type) and issubclass(v, gymnasium.Env)
-        ]
+        classes = _subclasses(import_module(module, declaration), gymnasium.Env)
         if name in classes and not _versions(name):
             own = EnvSpec(f"{name}-v0", entry_point=declaration.name)
             own.id = declaration.name
@@ -115,6 +113,11 @@ def _look_up(declaration: Construction) -> EnvSpec:
         remedy = f"did you mean `{meant}`?" if meant else remedy
         raise SpecError(declaration.span, f"unknown environment `{name}`", remedy)
     return max(versions, key=lambda each: each.version or 0)
+
+
+def _subclasses(module: ModuleType, base: type) -> list[str]:
+    """A spec may name only these, so that it cannot have just anything called."""
+    return [k for k, v in vars(module).items() if isinstance(v, type) and issubclass(v, base)]
 
 
 def registered_ids() -> list[str]:
@@ -167,15 +170,15 @@ def _bare(registration: EnvSpec) -> str:
 
 
 def _wrap(env: Env, wrapper: Construction) -> Env:
-    if wrapper.name not in (known := wrapper_names()):
-        remedy = suggest(wrapper.name, known, "the wrappers are those of `gymnasium.wrappers`")
-        raise SpecError(wrapper.span, f"unknown wrapper `{wrapper.name}`", remedy)
+    module, _, name = wrapper.name.rpartition(":")
+    home = import_module(module, wrapper) if module else gymnasium.wrappers
+    if name not in (known := _subclasses(home, gymnasium.Wrapper) if module else wrapper_names()):
+        remedy = 'name one of `gymnasium.wrappers`, or any other as `wrap "module:Class"`'
+        raise SpecError(wrapper.span, f"unknown wrapper `{name}`", suggest(name, known, remedy))
     # Wrappers want shapes as tuples, which the language does not have.
     arguments = {k: tuple(v) if isinstance(v, list) else v for k, v in wrapper.arguments.items()}
     try:
-        wrapped: Env = getattr(gymnasium.wrappers, wrapper.name)(env, **arguments)
+        wrapped: Env = getattr(home, name)(env, **arguments)
     except Exception as error:
-        raise _refusal(
-            wrapper, "apply", error, getattr(gymnasium.wrappers, wrapper.name)
-        ) from error
+        raise _refusal(wrapper, "apply", error, getattr(home, name)) from error
     return wrapped
