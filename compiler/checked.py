@@ -149,7 +149,7 @@ class Node:
     def seen(self) -> list[Term]:
         return [value for each in self.sees for value in each.values]
 
-    @property
+    @cached_property
     def seen_arguments(self) -> list[Term]:
         """A parameter that a `sees` expression uses is seen only through it."""
         through_sees = reads(self.seen, Form.LOCAL)
@@ -167,7 +167,7 @@ class Node:
         """What its frame still needs while it waits at a site."""
         return self.arguments + site.live_after
 
-    @property
+    @cached_property
     def sites(self) -> list[Site]:
         return [step for step in self.body if isinstance(step, Site)]
 
@@ -190,7 +190,7 @@ class Node:
         """How many real numbers it picks for its calls."""
         return len({x.control for s in self.sites for each in s.alternatives for x in each.holes})
 
-    @property
+    @cached_property
     def choices(self) -> list[Site]:
         return [site for site in self.sites if site.is_choice]
 

@@ -20,8 +20,17 @@ from hierarq.grammar.problems import Problems
 class Program:
     spec: CheckedSpec
     learners: dict[str, Learner]
-    networks: list[Network]
-    bytecode: Bytecode
+    layout: Networks
+
+    @property
+    def networks(self) -> list[Network]:
+        return self.layout.all
+
+    @cached_property
+    def bytecode(self) -> Bytecode:
+        """Made on first use, since `check` can do without it."""
+        with refusing_deep_nesting(self.hierarchy.spec):
+            return lower(self.spec, self.learners, self.layout)
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -63,8 +72,7 @@ def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
 def compile_checked(spec: CheckedSpec) -> Program:
     with refusing_deep_nesting(spec.hierarchy.spec):
         learners = pick_learners(spec)
-        networks = Networks(spec, learners)
-        return Program(spec, learners, networks.all, lower(spec, learners, networks))
+        return Program(spec, learners, Networks(spec, learners))
 
 
 def examine(

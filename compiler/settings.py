@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
+from functools import cache
 from math import inf, isfinite
 from os import PathLike, fspath
 from typing import Any, TypeVar
@@ -209,6 +210,7 @@ def plain(name: str, value: Any) -> Any:
         raise HierarqError(f"`{name}` must be made of numbers, text, lists and dicts") from None
 
 
+@cache
 def names(*kinds: type[TrainSettings | LearnerSettings]) -> list[str]:
     return list(dict.fromkeys(each.name for kind in kinds for each in fields(kind)))
 

@@ -55,6 +55,8 @@ def stack(span: Span, items: Sequence[Vector]) -> Vector:
 
 
 def elementwise(span: Span, function: Callable[..., Term], *values: Vector) -> Vector:
+    if not any(value.ndim for value in values):
+        return vector(function(*(value.item() for value in values)))
     try:
         np.broadcast_shapes(*(value.shape for value in values))
     except ValueError:

@@ -22,7 +22,10 @@ class _Malformed(Exception):
 def build(tree: Tree[Token], source: Source, problems: Problems) -> Any:
     built: dict[int, Any] = {}
     # Bottom up without recursion, since a long sum is a deep tree.
-    for subtree in tree.iter_subtrees():
+    subtrees = [tree]
+    for each in subtrees:
+        subtrees += [child for child in each.children if isinstance(child, Tree)]
+    for subtree in reversed(subtrees):
         children = [built[id(c)] if isinstance(c, Tree) else c for c in subtree.children]
         meta = subtree.meta
         span = Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)

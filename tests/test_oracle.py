@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,9 +24,9 @@ LEARNERS = st.lists(st.sampled_from(["table", "table", "dqn", "ppo"]), max_size=
 
 
 def drawing_lots(program):
-    sites = program.bytecode.sites.copy()
+    sites = program.bytecode.sites
     sites["chooser"][sites["chooser"] != Chooser.WRITTEN] = Chooser.UNIFORM
-    return replace(program, bytecode=replace(program.bytecode, sites=sites))
+    return program
 
 
 def machine_stack(machine, lane):

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable
@@ -64,7 +65,9 @@ def _hierarq(
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
+    # Importing and compiling make many objects and little garbage, and none matters at the exit.
+    gc.set_threshold(300_000, 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hierarq")
     except HierarqError as error:
