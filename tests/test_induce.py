@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 from factored import Fetch, KeyDoor, Panel, Rooms, Workshop, Yard, bare
 from optimum import Optimum
-from test_runs import hierarq as command
+from worlds import cli
 
 import hierarq
 from hierarq.compiler.induction import starter
@@ -150,10 +150,10 @@ def test_it_says_why_it_cannot(spec, options, message):
 
 def test_the_command_never_overwrites_unasked(tmp_path):
     (out := tmp_path / "my spec.hq").write_text("mine")
-    refused = command("induce", bare("coffee"), "--out", out)
+    refused = cli("induce", bare("coffee"), "--out", out)
     assert (refused.returncode, out.read_text()) == (1, "mine")
     assert "already exists" in refused.stderr
-    done = command("induce", bare("coffee"), "--out", out, "--force", "--steps", 3_000, "--json")
+    done = cli("induce", bare("coffee"), "--out", out, "--force", "--steps", 3_000, "--json")
     result = json.loads(done.stdout)
     assert (result["env_steps"], result["causal_graph"]["has_coffee"]) == (3_000, ["at_shop"])
     assert list(hierarq.load(out).nodes) == result["nodes"]
@@ -161,7 +161,7 @@ def test_the_command_never_overwrites_unasked(tmp_path):
 
 
 def test_with_nothing_found_the_command_writes_nothing(tmp_path):
-    done = command("induce", bare("taxi"), "--steps", 30, "--json", cwd=tmp_path)
+    done = cli("induce", bare("taxi"), "--steps", 30, "--json", cwd=tmp_path)
     assert (done.returncode, json.loads(done.stdout)["out"]) == (1, None)
     assert "Traceback" not in done.stderr
     assert not any(tmp_path.iterdir())

@@ -137,7 +137,7 @@ def test_the_last_good_checkpoint_stays_when_a_network_diverges(spoiled, tmp_pat
 
 
 def test_check_train_and_eval(tmp_path):
-    assert "Navigate  task  table (maxq)  row, col, to" in cli("check", TAXI).stdout
+    assert "Navigate  task  table (maxq)  400   row, col, to" in cli("check", TAXI).stdout
     trained = cli("train", TAXI, "--steps", 20000, "--seed", 3, cwd=tmp_path)
     assert "steps/s" in trained.stderr
     assert trained.stdout.splitlines()[-1].split()[::2][:2] == ["Navigate", "100%"]

@@ -1,0 +1,32 @@
+"""hierarq, as one leaf."""
+
+from typing import Any
+
+import hierarq.runtime.agent
+import hierarq.runtime.networks.module  # The clock starts after imports, for every library.
+from workloads import NATURE_CNN, Work
+
+import hierarq
+
+# Its own defaults would do other work than the peers do, or start from another policy.
+AS_THE_PEERS: dict[str, dict[str, Any]] = {
+    "ppo": {"log_std_init": 0},
+    "sac": {"policy_delay": 1},
+    "dqn": {},
+}
+
+
+def trained(work: Work, seed: int) -> Any:
+    settings = work.settings | AS_THE_PEERS[work.algorithm]
+    settings |= {"learn": work.algorithm, "n_envs": work.n_envs, "net_arch": work.net_arch}
+    if work.pixels:
+        settings |= {"cnn": NATURE_CNN, "features_dim": 512}
+    hierarchy = hierarq.parse("option Root:\n    reward env_reward")
+    agent = hierarq.train(hierarchy, work.steps, seed, env=work.env, progress=False, **settings)
+
+    def act(obs: Any, is_first: bool) -> Any:
+        if is_first:
+            agent.reset()
+        return agent.act(obs)
+
+    return act
