@@ -35,9 +35,9 @@ def run_here(name: str, library: str, seed: int, scale: float, variant: dict[str
     contender = import_module(f"contenders.{library}")
     work.env().close()
     started = perf_counter()
-    act = contender.trained(work, seed, **variant)
-    rate = work.steps / (perf_counter() - started)
-    return {"rate": rate, "return": mean_return(work, act) if scale >= 1 else 0}
+    seconds, act = contender.trained(work, seed, **variant)
+    figures = {"rate": work.steps / seconds, "start": perf_counter() - started - seconds}
+    return figures | {"return": mean_return(work, act) if scale >= 1 else 0}
 
 
 def mean_return(work: Work, act: Any) -> float:
@@ -94,6 +94,7 @@ def compare(name: str, peers: list[str], rounds: int, scale: float) -> None:
             f"{library} {variants[library] or ''}",
             spread([each["rate"] for each in runs], ",.0f"),
             spread(ratios, ".2f") if library != "ours" else "",
+            f"{median(each['start'] for each in runs):.1f}",
             ", ".join(f"{each['return']:.1f}" for each in runs),
             f"{fmean(each['gigabytes'] for each in runs):.2f}",
         ]
@@ -111,7 +112,7 @@ def main() -> None:
     if options.here:
         print(json.dumps(run_here(*json.loads(options.here))))
         return
-    print("| work | library | steps a second | our ratio | returns | GB |")
+    print("| work | library | steps a second | our ratio | set-up, s | returns | GB |")
     for name in options.work:
         compare(name, options.peers, options.rounds, options.scale)
 

@@ -28,7 +28,12 @@ class Work:
 
 
 def _ppo(n_steps: int, batch_size: int, n_epochs: int) -> dict[str, Any]:
-    return {"n_steps": n_steps, "batch_size": batch_size, "n_epochs": n_epochs, "learning_rate": 3e-4}
+    return {
+        "n_steps": n_steps,
+        "batch_size": batch_size,
+        "n_epochs": n_epochs,
+        "learning_rate": 3e-4,
+    }
 
 
 def _replay(batch_size: int, train_freq: int, gradient_steps: int, **more: float) -> dict[str, Any]:
@@ -47,9 +52,15 @@ _DQN = {"target_update_interval": 1_000, "exploration_fraction": 0.2, "explorati
 _RAM = {"obs_type": "ram"}
 WORK = {
     "ppo-cheetah": Work("ppo", "HalfCheetah-v5", 1, 32_768, [64, 64], _ppo(2048, 64, 10)),
-    "sac-cheetah": Work("sac", "HalfCheetah-v5", 1, 1_600, [256, 256], _replay(256, 1, 1, tau=0.005)),
+    "sac-cheetah": Work(
+        "sac", "HalfCheetah-v5", 1, 1_600, [256, 256], _replay(256, 1, 1, tau=0.005)
+    ),
     "ppo-ant": Work("ppo", "Ant-v5", 32, 65_536, [128, 128], _ppo(128, 512, 6)),
-    "dqn-ram": Work("dqn", "ALE/Breakout-v5", 16, 32_000, [192, 192], _replay(192, 1, 2) | _DQN, _RAM),
-    "dqn-pixels": Work("dqn", "ALE/Breakout-v5", 4, 2_400, [], _replay(32, 1, 1) | _DQN, pixels=True),
+    "dqn-ram": Work(
+        "dqn", "ALE/Breakout-v5", 16, 32_000, [192, 192], _replay(192, 1, 2) | _DQN, _RAM
+    ),
+    "dqn-pixels": Work(
+        "dqn", "ALE/Breakout-v5", 4, 2_400, [], _replay(32, 1, 1) | _DQN, pixels=True
+    ),
     "ppo-pixels": Work("ppo", "ALE/Breakout-v5", 8, 3_072, [], _ppo(128, 256, 4), pixels=True),
 }

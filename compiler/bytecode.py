@@ -149,8 +149,9 @@ SITE = records(
 
 # `prepare` gives whether the guard holds and the arguments lie in their domains. A `decomposed`
 # child supplies its own value, as in MAXQ; a `markov` one goes on as if it had just started. An
-# `open` one has real holes, which its `start`, unlike the child's own, does not read.
-ALTERNATIVE = records("effect target prepare start open decomposed markov")
+# `open` one has real holes, which its `start`, unlike the child's own, does not read. One that
+# `is_fixed` is always available, and is always the action `target`.
+ALTERNATIVE = records("effect target prepare start open decomposed markov is_fixed")
 
 # A node with its arguments, which every step teaches. Those of one outlook see the same features.
 PUPIL = records("node arguments outlook")

@@ -270,7 +270,15 @@ class _Lowering:
             "decomposed": False,
             "markov": alternative.effect is Effect.ACT,
         }
-        if isinstance(alternative.target, Label):
+        parts = (alternative.guard, alternative.admissible, *alternative.outputs)
+        row["is_fixed"] = (
+            alternative.effect is Effect.ACT
+            and all(each.is_constant for each in parts)
+            and all(each.value for each in parts[:2])
+        )
+        if row["is_fixed"]:
+            row["target"] = int(alternative.outputs[0].value)
+        elif isinstance(alternative.target, Label):
             row["target"] = places[alternative.target]
         elif alternative.target:
             child = self.spec.nodes[alternative.target]

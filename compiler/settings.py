@@ -39,8 +39,9 @@ def _is_count(value: Any, least: int) -> bool:
     return _is_number(value) and value == int(value) and least <= value < 2**63
 
 
-def _count(default: int | None, least: int = 1) -> Any:
-    return _setting(default, f"a whole number, {least} or more", lambda x: _is_count(x, least))
+def _count(default: int | None, least: int = 1, most: float = inf) -> Any:
+    bounds = f" from {least} to {most:,}" if most < inf else f", {least} or more"
+    return _setting(default, f"a whole number{bounds}", lambda x: _is_count(x, least) and x <= most)
 
 
 def _number(default: float | None, low: float = 0, high: float = inf) -> Any:
@@ -68,6 +69,8 @@ def _layers(*default: int) -> Any:
     )
 
 
+NO_BEARING = ("workers", "threads", "device", "timeout", "checkpoint_seconds")  # on what is learned
+DEVICES = ("auto", "cpu", "cuda")
 SUBGOALS = ("achieved", "likeliest", "as_set")
 TABLE_METHODS = {
     "machine": ("hamq", "alisp"),
@@ -81,9 +84,14 @@ class TrainSettings:
     steps: int = _count(100_000, least=0)
     seed: int = _count(0, least=0)
     gamma: float = _number(0.99, high=1)
-    n_envs: int | None = _count(None)
-    workers: int | None = _count(None, least=0)
-    n_stack: int | None = _count(None)
+    n_envs: int | None = _count(None, most=4_096)
+    workers: int | None = _count(None, least=0, most=4_096)
+    n_stack: int | None = _count(None, most=64)
+    threads: int | None = _count(None, most=256)
+    device: str = _setting("auto", f"one of {listing(DEVICES)}", lambda x: x in DEVICES)
+    use_model: bool = _flag(True)
+    timeout: float = _number(120.0, low=1)
+    checkpoint_seconds: float = _number(50.0)
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,7 @@ class NetworkSettings(LearnerSettings):
         "a list of [channels, kernel, stride], such as [[16, 8, 4]]",
         lambda x: isinstance(x, list) and all(map(_is_convolution, x)),
     )
+    features_dim: int = _count(128)
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,7 @@ class ReplaySettings(NetworkSettings):
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
+    double: bool = _flag(True)
     target_update_interval: int | None = _count(None)
     exploration_initial_eps: float = _number(1.0, high=1)
     exploration_final_eps: float = _number(0.005, high=1)
@@ -149,6 +159,7 @@ class SACSettings(ReplaySettings):
     target_entropy: float | str = _setting(
         "auto", '"auto" or a number', lambda x: x == "auto" or _is_number(x)
     )
+    policy_delay: int = _count(2)
     subgoals: str = _setting("achieved", f"one of {listing(SUBGOALS)}", lambda x: x in SUBGOALS)
     subgoal_testing: float = _number(0.3, high=1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -42,13 +42,15 @@ def parse(text: str, *, name: str = "<spec>", env: EnvFactory | None = None) -> 
 
 
 def train(
-    hierarchy: Hierarchy,
+    hierarchy: Hierarchy | None,
     steps: int | None = None,
     seed: int | None = None,
     *,
     env: EnvFactory | None = None,
     flat: bool = False,
     out: str | PathLike[str] | None = None,
+    resume: bool = False,
+    ray: str | None = None,
     progress: bool = True,
     stop: Event | None = None,
     settings: dict[str, Any] | None = None,
@@ -57,28 +59,23 @@ def train(
     """Learns a hierarchy's choices.
 
     `env` makes a new environment at each call, in place of the spec's `env` line. `flat` learns
-    the same problem with no hierarchy. `out` is a new folder to save the run in. Setting `stop`
-    ends training early. `settings` and further keywords override the spec's; keys of `settings`
-    may also be `Node.name` or `env.name`.
+    the same problem with no hierarchy. `out` is a new folder to save the run in. With `resume`, a
+    run that is there goes on, and `hierarchy` may be None. `ray` is the address of a cluster for
+    the simulators. Setting `stop` ends training early. `settings` and further keywords override
+    the spec's; keys of `settings` may also be `Node.name` or `env.name`.
     """
-    # These load numba, which checking a spec does not need.
-    from hierarq.runtime import training
-    from hierarq.runtime.agent import Agent
-    from hierarq.runtime.runs import folder, transfer
+    from hierarq.runtime.runs.running import Job, carry_out  # It loads numba.
 
-    _require_hierarchy(hierarchy, "train")
+    if resume and not out:
+        raise HierarqError("`resume` needs the run's folder, as `out`")
+    if hierarchy is not None or not resume:
+        hierarchy = _require_hierarchy(hierarchy, "train")
+        hierarchy = hierarchy.flat() if flat else hierarchy
+        env = hierarchy.factory if env is None else env
     given = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
-    hierarchy = hierarchy.flat() if flat else hierarchy
-    hierarchy = hierarchy.with_settings((settings or {}) | more_settings | given)
-    env = hierarchy.factory if env is None else env
-    make, program = prepared(hierarchy, env)
-    saving = folder.writing(Path(out), program, env is not None) if out else nullcontext()
-    with saving as save:
-        with training_progress(program, shown=progress) as observer:
-            learned = training.train(program, make, transfer.start_borrowers, observer, stop, save)
-        if save:
-            save(learned)
-    return Agent(program, learned, env, env is not None, Path(out) if out else None)
+    given = (settings or {}) | more_settings | given
+    job = Job(hierarchy, env, Path(out) if out else None, resume, ray, given)
+    return carry_out(job, partial(training_progress, shown=progress), stop)
 
 
 def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv:
@@ -183,9 +180,10 @@ def warnings(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> list[Dia
     return prepared(hierarchy, env)[1].warnings
 
 
-def _require_hierarchy(given: object, taker: str) -> None:
+def _require_hierarchy(given: object, taker: str) -> Hierarchy:
     if not isinstance(given, Hierarchy):
         raise HierarqError(f"`{taker}` takes a hierarchy, from `hierarq.load` or `hierarq.parse`")
+    return given
 
 
 def _listed(data: Any) -> Sequence[Any]:

@@ -30,12 +30,13 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
 
 
 def show_error(error: HierarqError) -> None:
+    notes = getattr(error, "__notes__", [])
     if not isinstance(error, SpecError):
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", *notes, sep="\n", file=sys.stderr)
         return
     show_diagnostics(error.diagnostics)
     more = ", and there may be more" * (len(error.diagnostics) >= MOST_ERRORS)
-    print(f"Found {counted(len(error.diagnostics), 'error')}{more}.", file=sys.stderr)
+    print(f"Found {counted(len(error.diagnostics), 'error')}{more}.", *notes, file=sys.stderr)
 
 
 @contextmanager

@@ -20,8 +20,15 @@ from hierarq.runtime.machine.state import Status
 from hierarq.runtime.metrics import Metrics
 from hierarq.runtime.runs import folder
 from hierarq.runtime.runs.layout import reporting_damage
+from hierarq.runtime.runs.saving import Policy, Writer, claimed
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
+
+
+def require_env(was_own: bool, given: EnvFactory | None) -> None:
+    if was_own and not given:
+        cause = "this agent was trained on an environment from Python"
+        raise HierarqError(f"{cause}; pass it again as `env=`")
 
 
 class Agent:
@@ -44,17 +51,22 @@ class Agent:
         self._exchange = Exchange(wiring_of(program), m.inputs[0], m.actions[0])
 
     @classmethod
-    def load(cls, run: str | PathLike[str], *, env: EnvFactory | None = None) -> Agent:
-        """Opens a run folder. `env` makes the environment for `evaluate`, if the spec does not."""
-        stored = folder.read_stored(Path(run))
+    def load(
+        cls, run: str | PathLike[str], *, env: EnvFactory | None = None, best: bool = False
+    ) -> Agent:
+        """Opens a run folder, at its latest policy or at its `best` in training.
+
+        `env` makes the environment for `evaluate`, if the spec does not.
+        """
+        stored = folder.read_stored(Path(run), best)
         learned = folder.read_learned(Path(run), stored)
         with reporting_damage(Path(run)):
             return cls(stored.program, learned, env, stored.own_env, Path(run))
 
     def save(self, run: str | PathLike[str]) -> None:
-        """Writes a run folder, which must be new or empty."""
-        with folder.writing(Path(run), self.program, self._own_env) as save:
-            save(self.learned)
+        """Writes a run folder, which must be new or empty. It has no checkpoint to resume."""
+        with claimed(Path(run)):
+            Writer(Path(run), self.program, self._own_env).write(Policy.of(self.learned))
         self.run = Path(run)
 
     @property
@@ -87,23 +99,20 @@ class Agent:
     def act(self, obs: Any, reward: float = 0.0, info: Mapping[str, Any] | None = None) -> Any:
         """The greedy action, given the last reset's or step's results. None once `Root` ends."""
         status = self._machine.status
-        if status[0] == Status.IDLE:
+        if (before := status.item(0)) == Status.IDLE:
             return None
-        is_first = status[0] == Status.OVER
+        is_first = before == Status.OVER
         self._exchange.report(obs, 0.0 if is_first else reward, False, False, info or {})
         try:
             self._machine.advance()
         finally:
-            if status[0] != Status.ACTING:
+            if not (acts := status.item(0) == Status.ACTING):
                 status[0] = Status.IDLE
-        return self._exchange.action() if status[0] == Status.ACTING else None
+        return self._exchange.action() if acts else None
 
     def factory(self, given: EnvFactory | None = None) -> EnvFactory | None:
         """What makes its environment, unless the spec does."""
-        if self._own_env and not (given or self._env):
-            raise HierarqError(
-                "this agent was trained on an environment from Python; pass it again as `env=`"
-            )
+        require_env(self._own_env, given or self._env)
         return given or self._env
 
     def evaluate(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hierarq.compiler.settings import NO_BEARING
 from hierarq.grammar.diagnostics import HierarqError, counted, in_words
 from hierarq.runtime import files
 from hierarq.runtime.intervals import interval_of_mean
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 POINTS = 100
 FORMATS = (".png", ".svg", ".pdf")
 SIGNATURE = "Plotted by hierarq"
-NO_BEARING = ("seed", "workers")  # Settings that do not make a run another experiment.
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def curves_under(folder: Path) -> list[Curve]:
 def curve_of(
     name: str, description: Mapping[str, Any], points: Sequence[Mapping[str, Any]]
 ) -> Curve:
-    recipe = {k: v for k, v in description["settings"].items() if k not in NO_BEARING}
+    recipe = {k: v for k, v in description["settings"].items() if k not in ("seed", *NO_BEARING)}
     recipe |= {"spec": description["spec_sha256"], "flat": description["flat"]}
     return Curve(
         name, recipe, [int(x["steps"]) for x in points], [x["mean_return"] for x in points]

@@ -11,7 +11,7 @@ from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.batch import Episode, Machine
 from hierarq.runtime.machine.state import TERMINATED, TRUNCATED, Status
 from hierarq.runtime.metrics import NodeStatistics, node_statistics
-from hierarq.runtime.networks.making import one_thread
+from hierarq.runtime.networks.hardware import using_threads
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 
@@ -56,7 +56,7 @@ def evaluate(
     cut_off = steps = 0
     env_seeds = seeds_for(Purpose.EVALUATION_ENVIRONMENTS, seed, lanes)
     simulators = connect(program, make, m, env_seeds, episodes * TYPICAL_EPISODE)
-    with closing(simulators), one_thread(learned.networks):
+    with closing(simulators), using_threads(learned.networks):
         while any(remaining):
             simulators.start(statuses := machine.status.tolist())
             simulators.finish()
@@ -64,7 +64,7 @@ def evaluate(
                 late = (m.lanes["steps"] + 1 >= max_steps) & (machine.status == Status.ACTING)
                 cut_off += int((~m.inputs[late][:, [TERMINATED, TRUNCATED]].any(axis=1)).sum())
                 m.inputs[late, TRUNCATED] = True
-            for episode in machine.advance():
+            for episode in machine.ended() if machine.advance() else ():
                 by_number[remaining[episode.lane].pop()] = episode
                 if not remaining[episode.lane]:
                     machine.status[episode.lane] = Status.IDLE

@@ -1,19 +1,18 @@
 """What is measured while an agent trains or plays."""
 
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import fmean
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from hierarq.compiler.program import Program
-from hierarq.runtime.machine.batch import Episode, Machine
+from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import TALLY, Records
 
 CURVE_POINTS = 200
-RECENT_EPISODES = 100
 FINAL_SHARE = 0.2  # The nodes' statistics cover this much of the run's end.
 
 
@@ -45,7 +44,10 @@ class NodeStatistics:
 
 
 def node_statistics(program: Program, tallies: Records) -> dict[str, NodeStatistics]:
-    return {name: NodeStatistics(*tallies[at].item()) for at, name in enumerate(program.spec.nodes)}
+    return {
+        name: NodeStatistics(*x)
+        for name, x in zip(program.spec.nodes, tallies.tolist(), strict=False)
+    }
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Metrics:
 class Log:
     """Watches the training loop."""
 
+    lasting = ("at_last_point", "at_final_stretch", "next_point", "_history")
+
     def __init__(self, machine: Machine, observer: Callable[[Progress], None] | None) -> None:
         self.machine, self.observer = machine, observer
         self.curve: list[Progress] = []
@@ -78,16 +82,35 @@ class Log:
         self.at_last_point, self.at_final_stretch = self.tallies.copy(), self.tallies.copy()
         budget = machine.program.hierarchy.settings.steps
         self.spacing = max(1, budget // CURVE_POINTS)
-        self.final_stretch: float = budget * (1 - FINAL_SHARE)
-        self.returns: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self.episodes = self.next_point = 0
-        self.started = self.shown = perf_counter()
+        self.final_stretch = budget * (1 - FINAL_SHARE)
+        self.next_point = self.steps = 0
+        self.earlier_seconds, self.started, self.shown = 0.0, perf_counter(), perf_counter()
 
-    def record(self, steps: int, episodes: list[Episode]) -> None:
-        self.episodes += len(episodes)
-        self.returns += [each.reward for each in episodes]
-        if steps == 0:  # Starting up is not part of the rate.
-            self.started = perf_counter()
+    @property
+    def _history(self) -> dict[str, Any]:
+        curve = [vars(each) for each in self.curve]
+        return {"curve": curve, "seconds": self._seconds(), "steps": self.steps}
+
+    @_history.setter
+    def _history(self, history: dict[str, Any]) -> None:
+        self.curve = [Progress(**each) for each in history["curve"]]
+        self.earlier_seconds, self.steps = history["seconds"], history["steps"]
+        self.started = perf_counter()
+
+    def start_clock(self) -> None:
+        """Starting up is not part of the rate."""
+        self.machine.run_on(False)  # It loads the compiled code.
+        self.earlier_seconds = self._seconds() if self.steps else 0.0
+        self.started = perf_counter()
+
+    def next_event(self, steps: int) -> float:
+        """`record` must be called in each round from this step."""
+        if steps < self.final_stretch:
+            return min(self.next_point, self.final_stretch - len(self.machine.status))
+        return self.next_point
+
+    def record(self, steps: int) -> None:
+        self.steps = steps
         if steps < self.final_stretch <= steps + len(self.machine.status):
             self.at_final_stretch = self.tallies.copy()
         if steps >= self.next_point:
@@ -102,12 +125,11 @@ class Log:
         last = [self._progress(steps)] * (not self.curve or self.curve[-1].steps < steps)
         return Metrics(self.curve + last, self._since(self.at_final_stretch))
 
-    def close(self, steps: int) -> Metrics:
+    def close(self, steps: int) -> None:
         if not self.curve or self.curve[-1].steps < steps:
             self._add_point(steps)
         if self.observer:
             self.observer(self._progress(steps))
-        return self.so_far(steps)
 
     def _add_point(self, steps: int) -> None:
         nodes = {name: each.figures() for name, each in self._since(self.at_last_point).items()}
@@ -116,11 +138,16 @@ class Log:
             figures = {name: float(value) for name, value in network.statistics().items()}
             for name in network.plan.nodes:
                 nodes[name] |= figures
-        self.curve.append(replace(self._progress(steps), nodes=nodes))
+        self.curve.append(self._progress(steps, nodes))
 
     def _since(self, earlier: np.ndarray) -> dict[str, NodeStatistics]:
         return node_statistics(self.machine.program, (self.tallies - earlier).view(TALLY))
 
-    def _progress(self, steps: int) -> Progress:
-        mean_return = fmean(self.returns) if self.returns else None
-        return Progress(steps, self.episodes, mean_return, perf_counter() - self.started)
+    def _seconds(self) -> float:
+        return self.earlier_seconds + perf_counter() - self.started
+
+    def _progress(self, steps: int, nodes: dict[str, dict[str, float]] | None = None) -> Progress:
+        m = self.machine.state
+        episodes = int(m.run["episodes"][0])
+        mean_return = fmean(m.returns[:episodes].tolist()) if episodes else None
+        return Progress(steps, episodes, mean_return, self._seconds(), nodes or {})

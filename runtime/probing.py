@@ -19,7 +19,6 @@ from hierarq.compiler.spaces import path_text
 from hierarq.compiler.terms import Form, Term
 from hierarq.compiler.vectors import Vector
 from hierarq.grammar.diagnostics import Diagnostic, counted, warning
-from hierarq.runtime import training
 from hierarq.runtime.environments.describing import compile_for
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.inspection.player import Player
@@ -35,6 +34,7 @@ from hierarq.runtime.networks.interface import (
     Weights,
 )
 from hierarq.runtime.runs.transfer import start_borrowers
+from hierarq.runtime.training import Training
 
 FEWEST_EPISODES = 5
 MOST_ARGUMENTS = 64  # lists of them that one condition is tried with
@@ -126,7 +126,7 @@ def _at_random(program: Program, make: EnvFactory, seed: int) -> Subject:
         if not is_frozen(hierarchy.learner_settings(name)[1]):
             overrides |= {f"{name}.learn": classes.name_of(Dice), f"{name}.run": None}  # type: ignore[dict-item]
     program = compile_for(hierarchy.with_settings(overrides), make)
-    return Subject(program, training.train(program, make, start_borrowers), None)
+    return Subject(program, Training(program, make, start_borrowers).run(), None)
 
 
 def _outcomes(calls: list[Call]) -> dict[str, int]:

@@ -1,2 +1,5 @@
-"""The libraries that `speed.py` times. Each module has `trained(work, seed, **variant)`, which gives a
-function from an observation to the greedy action."""
+"""The libraries that `speed.py` times.
+
+Each has `trained(work, seed, **variant)`. It gives the seconds that its training loop took, and a
+function from an observation, and whether that is an episode's first, to the greedy action.
+"""

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-import hierarq.runtime.agent
-import hierarq.runtime.networks.module  # The clock starts after imports, for every library.
 from workloads import NATURE_CNN, Work
 
 import hierarq
+import hierarq.runtime.agent
+import hierarq.runtime.networks.module  # The clock starts after imports, for every library.
 
 # Its own defaults would do other work than the peers do, or start from another policy.
 AS_THE_PEERS: dict[str, dict[str, Any]] = {
     "ppo": {"log_std_init": 0},
     "sac": {"policy_delay": 1},
-    "dqn": {},
+    "dqn": {"double": False},
 }
 
 
@@ -29,4 +29,4 @@ def trained(work: Work, seed: int) -> Any:
             agent.reset()
         return agent.act(obs)
 
-    return act
+    return agent.metrics.curve[-1].seconds, act

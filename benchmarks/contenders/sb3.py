@@ -1,5 +1,6 @@
 """Stable-Baselines3."""
 
+from time import perf_counter
 from typing import Any
 
 import gymnasium
@@ -26,7 +27,10 @@ def trained(
         seed=seed,
         policy_kwargs={"net_arch": work.net_arch},
         **work.settings,
-    ).learn(work.steps)
+    )
+    started = perf_counter()
+    model.learn(work.steps)
+    seconds = perf_counter() - started
     envs.close()
     frames: list[Any] = []
 
@@ -34,4 +38,4 @@ def trained(
         frames[:] = [obs] * 4 if is_first else [*frames[1:], obs]
         return model.predict(np.stack(frames) if work.pixels else obs, deterministic=True)[0]
 
-    return act
+    return seconds, act

@@ -1,6 +1,7 @@
 """TorchRL, in the plainest loop that its tutorials show."""
 
 from itertools import count
+from time import perf_counter
 from typing import Any
 
 import torch
@@ -24,14 +25,16 @@ def trained(work: Work, seed: int, threads: int, processes: bool) -> Any:
     )
     env = envs.TransformedEnv(batch or envs.SerialEnv(work.n_envs, make), to_floats)
     env.set_seed(seed)
+    started = perf_counter()
     actor = {"ppo": _ppo, "sac": _sac, "dqn": _dqn}[work.algorithm](work, env)
+    seconds = perf_counter() - started
 
     @torch.no_grad()
     def act(obs: Any, _: bool) -> Any:
         with envs.set_exploration_type(envs.ExplorationType.DETERMINISTIC):
             return actor(TensorDict(observation=torch.tensor(obs).float()))["action"].numpy()
 
-    return act
+    return seconds, act
 
 
 def _mlp(work: Work, env: Any, outputs: int, more_inputs: int = 0) -> Any:
@@ -96,7 +99,9 @@ def _dqn(work: Work, env: Any) -> Any:
     rate = work.settings["exploration_final_eps"]
     explorer = modules.SafeSequential(actor, modules.EGreedyModule(env.action_spec, rate, rate))
     loss = objectives.DQNLoss(actor, action_space="categorical")
-    _replaying(work, env, explorer, loss, objectives.HardUpdate(loss, value_network_update_interval=125))
+    _replaying(
+        work, env, explorer, loss, objectives.HardUpdate(loss, value_network_update_interval=125)
+    )
     return actor
 
 

@@ -75,3 +75,5 @@ def main() -> None:
 
         show_error(error)
         sys.exit(1)
+    except MemoryError as error:
+        sys.exit(f"error: out of memory. {error}")

@@ -1,7 +1,8 @@
 """The arguments and options that commands share."""
 
 import signal
-from itertools import count
+from collections.abc import Iterator
+from itertools import count, takewhile
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
@@ -30,6 +31,12 @@ SpecOrRun = Annotated[Path, Argument(metavar="SPEC", help="A .hq file, or a run'
 EpisodeSeed = Annotated[int, Option(min=0, help="Picks the episodes; none is a training one.")]
 Episode = Annotated[int, Option(min=0, help="Which of `eval`'s episodes, from 0.")]
 MaxSteps = Annotated[int, Option(min=1, help="Cut off an episode at this length.")]
+Device = Annotated[
+    str | None, Option(metavar="auto|cpu|cuda", help="Where convolutions run. By default, auto.")
+]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use this Ray cluster: HOST:PORT, or auto.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 
@@ -54,9 +61,18 @@ def settings_of(overrides: list[str] | None) -> dict[str, Any]:
 
 
 def unused(path: Path) -> Path:
+    return next(each for each in _numbered(path) if not each.exists())
+
+
+def newest(path: Path) -> Path:
+    """The last one that `unused` gave."""
+    return [path, *takewhile(Path.exists, _numbered(path))][-1]
+
+
+def _numbered(path: Path) -> Iterator[Path]:
     stem, suffix = (path.stem, path.suffix) if path.suffix == ".hq" else (path.name, "")
-    numbered = (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
-    return next(each for each in numbered if not each.exists()) if path.exists() else path
+    yield path
+    yield from (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
 
 
 def stop_on_signal() -> Event:

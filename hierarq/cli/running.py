@@ -4,19 +4,23 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 from typer import Exit, Option
 
 from hierarq.cli.options import (
     AsJson,
+    Device,
     EpisodeSeed,
     Flat,
     Force,
     MaxSteps,
     Overrides,
+    Ray,
     Run,
     Spec,
+    newest,
     read_spec,
     settings_of,
     stop_on_signal,
@@ -34,20 +38,38 @@ def train(
     seed: Annotated[int | None, Option(help="The same seed gives the same result.")] = None,
     flat: Flat = False,
     overrides: Overrides = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the run in --out, or the one given as SPEC.")
+    ] = False,
+    device: Device = None,
+    ray: Ray = None,
 ) -> None:
     """Learn a spec's choices, and save the run. Ctrl-C stops early and saves."""
     from hierarq import api
     from hierarq.cli import display
 
-    out = out or unused(Path("runs") / (spec.stem + "-flat" * flat))
-    stop = stop_on_signal()
-    settings = settings_of(overrides)
+    stop, hierarchy = stop_on_signal(), None
+    settings = settings_of(overrides) | ({"device": device} if device else {})
+    if resume and spec.is_dir() and not out:
+        out = spec
+    else:
+        usual = Path("runs") / (spec.stem + "-flat" * flat)
+        out, hierarchy = out or (newest if resume else unused)(usual), read_spec(spec, settings)
     agent = api.train(
-        read_spec(spec, settings), steps, seed, flat=flat, out=out, stop=stop, settings=settings
+        hierarchy,
+        steps,
+        seed,
+        flat=flat,
+        out=out,
+        resume=resume,
+        ray=ray,
+        stop=stop,
+        settings=settings,
     )
     print(f"Trained for {agent.metrics.steps:,} steps and saved in {out}. Late in training:\n")
     display.show_nodes(agent.metrics.nodes)
     if stop.is_set():
+        print(f"To go on: hierarq train {quote(str(out))} --resume", file=sys.stderr)
         raise Exit(130)
 
 
@@ -57,6 +79,9 @@ def evaluate(
     seed: EpisodeSeed = 0,
     polling: Annotated[
         bool, Option("--polling", help="Let tasks and options choose again at every step.")
+    ] = False,
+    best: Annotated[
+        bool, Option("--best", help="The policy that did best in training, not the latest.")
     ] = False,
     max_steps: MaxSteps = MAX_STEPS,
     video: Annotated[
@@ -75,7 +100,7 @@ def evaluate(
     from hierarq.cli import display
     from hierarq.progress import progress_bar
 
-    agent = hierarq.Agent.load(run)
+    agent = hierarq.Agent.load(run, best=best)
     if video:
         shown = range(min(episodes, video_episodes))
         hierarq.film(

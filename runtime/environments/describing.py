@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import reduce
+from inspect import signature
 from operator import getitem
 from typing import Any
 
@@ -14,7 +15,8 @@ from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.program import Program, compile_program
 from hierarq.compiler.spaces import Leaf, Path, Spaces
 from hierarq.compiler.types import Sort
-from hierarq.grammar.diagnostics import SpecError
+from hierarq.grammar.diagnostics import HierarqError, SpecError
+from hierarq.runtime.environments.failures import SimulatorError, old_interface
 from hierarq.runtime.environments.making import Env, EnvFactory
 
 
@@ -30,7 +32,7 @@ def compile_for(hierarchy: Hierarchy, make: EnvFactory) -> Program:
 
 def describe(env: Env, hierarchy: Hierarchy) -> Spaces:
     """Resets the environment to see its `info`, but takes no step."""
-    obs, info = env.reset(seed=0)
+    obs, info = _first_answer(env)
     leaves = (*_observed(env.observation_space, ("obs",)), *_reported(info, ("info",)))
     leaves = tuple(_loosened(leaf, obs) for leaf in leaves)
     space = env.action_space
@@ -43,6 +45,29 @@ def describe(env: Env, hierarchy: Hierarchy) -> Spaces:
     span = hierarchy.env.span if hierarchy.env else hierarchy.spec.start
     message = f"actions must be Discrete or Box, but these are {space}"
     raise SpecError(span, message, "wrap the environment so that it has one of those")
+
+
+def require_same_spaces(program: Program, make: EnvFactory) -> None:
+    with closing(make()) as env:
+        now, then = describe(env, program.hierarchy), program.spaces
+    shapes = [{x.path: x.shape for x in each.leaves if x.path[0] == "obs"} for each in (now, then)]
+    if shapes[0] != shapes[1] or replace(now, leaves=()) != replace(then, leaves=()):
+        raise HierarqError("the environment's observations or actions are not those of this run")
+
+
+def _first_answer(env: Env) -> tuple[Any, Any]:
+    if not {"seed", "kwargs"} & {
+        "kwargs" if each.kind is each.VAR_KEYWORD else each.name
+        for each in signature(env.unwrapped.reset).parameters.values()
+    }:
+        raise old_interface("reset(seed=...)", "obs, info")
+    try:
+        answer = env.reset(seed=0)
+    except Exception as error:
+        raise SimulatorError.of(error) from error
+    if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], Mapping)):
+        raise old_interface("reset", "obs, info")
+    return answer
 
 
 def _observed(space: spaces.Space[Any], path: Path) -> Iterator[Leaf]:

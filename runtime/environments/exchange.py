@@ -13,6 +13,7 @@ from hierarq.compiler.spaces import Leaf, Spaces, path_text
 from hierarq.compiler.types import Sort
 from hierarq.grammar.diagnostics import SpecError
 from hierarq.grammar.sources import Span
+from hierarq.runtime.environments.failures import old_interface
 from hierarq.runtime.machine.state import ENV_REWARD, FIRST_INPUT, TERMINATED, TRUNCATED, Cells
 
 
@@ -27,7 +28,7 @@ class Wiring:
 
 class Exchange:
     def __init__(self, wiring: Wiring, inputs: Cells, action: Cells) -> None:
-        self._spaces = wiring.spaces
+        self._shape, self._dtype = wiring.spaces.action_shape, np.dtype(wiring.spaces.action_dtype)
         # Memory views take single numbers several times faster than arrays do.
         self._integers: Any = inputs.data
         self._reals: Any = inputs.view(np.float64).data
@@ -48,10 +49,19 @@ class Exchange:
             self._frame = frames_in(inputs[None], wiring.image[0])[0]
 
     def action(self) -> Any:
-        shape = self._spaces.action_shape
-        if shape is None:
+        if self._shape is None:
             return self._action[0]
-        return self._controls.astype(self._spaces.action_dtype).reshape(shape)
+        return self._controls.astype(self._dtype).reshape(self._shape)
+
+    def step(self, env: Any) -> None:
+        answer = env.step(self.action() if self._shape is not None else self._action[0])
+        if len(answer) != 5:
+            raise old_interface("step", "obs, reward, terminated, truncated, info")
+        self.report(*answer)
+
+    def reset(self, env: Any, seed: int | None) -> None:
+        obs, info = env.reset(seed=seed)
+        self.report(obs, 0.0, False, False, info)
 
     def report(self, obs: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> None:
         integers = self._integers
@@ -64,7 +74,7 @@ class Exchange:
                     value = value[key]
                 if convert:
                     target[0] = convert(value)
-                elif np.shape(value) == leaf.shape:
+                elif (value.shape if type(value) is np.ndarray else np.shape(value)) == leaf.shape:
                     target[...] = value
                 else:
                     raise ValueError
@@ -106,4 +116,6 @@ def _misfit(leaf: Leaf, span: Span, value: Any) -> SpecError:
     found = f"one of shape {value.shape}" if isinstance(value, np.ndarray) else f"{value!r:.60}"
     message = f"`{path_text(leaf.path)}` should be {wanted}, but the environment gave {found}"
     remedy = "an array that a reset does not give needs a default of its shape, in `info.get`"
-    return SpecError(span, message, remedy if leaf.path[0] == "info" else "")
+    if leaf.path[0] == "obs":
+        remedy = "mend the environment, so that its observations fit its `observation_space`"
+    return SpecError(span, message, remedy)

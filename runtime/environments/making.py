@@ -16,6 +16,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from hierarq.compiler.hierarchy import Construction, Hierarchy
 from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, nearest, suggest
+from hierarq.runtime.environments.failures import OLD_GYM
 from hierarq.runtime.environments.own_modules import import_module
 
 Env = gymnasium.Env[Any, Any]
@@ -35,7 +36,8 @@ class Recipe:
     def __call__(self) -> Env:
         env = self.base()
         if not isinstance(env, gymnasium.Env):
-            raise HierarqError(f"`env` must make a `gymnasium.Env`, but it made {env!r}")
+            remedy = f". {OLD_GYM}" if hasattr(env, "step") else ""
+            raise HierarqError(f"`env` must make a `gymnasium.Env`, but it made {env!r}{remedy}")
         if hasattr(env.unwrapped, "ale"):
             env = _RamInInfo(env)
         for wrapper in self.wrappers:

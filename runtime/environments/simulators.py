@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.environments.exchange import Exchange, Wiring
+from hierarq.runtime.environments.failures import SimulatorError
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.state import Cells, Status
 
@@ -33,12 +36,16 @@ class LocalSimulators:
         self._seeds: dict[object, int] = dict(zip(self._exchanges, seeds, strict=True))
 
     def start(self, statuses: list[int]) -> None:
-        for status, env, exchange in zip(statuses, self._envs, self._exchanges, strict=True):
-            if status == _ACTING:
-                exchange.report(*env.step(exchange.action()))
-            elif status == _OVER:
-                obs, info = env.reset(seed=self._seeds.pop(exchange, None))
-                exchange.report(obs, 0.0, False, False, info)
+        try:
+            for status, env, exchange in zip(statuses, self._envs, self._exchanges, strict=True):
+                if status == _ACTING:
+                    exchange.step(env)
+                elif status == _OVER:
+                    exchange.reset(env, self._seeds.pop(exchange, None))
+        except HierarqError:
+            raise
+        except Exception as error:
+            raise SimulatorError.of(error) from error
 
     def finish(self) -> None:
         pass
@@ -46,3 +53,20 @@ class LocalSimulators:
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+class Share(LocalSimulators):
+    """Some of a run's lanes, in another process."""
+
+    def __init__(
+        self, make: EnvFactory, wiring: Wiring, seeds: Sequence[int], inputs: int, actions: int
+    ) -> None:
+        self._inputs, self._actions = (
+            np.zeros((len(seeds), x), np.int64) for x in (inputs, actions)
+        )
+        super().__init__(make, wiring, seeds, self._inputs, self._actions)
+
+    def step(self, statuses: list[int], actions: bytes) -> bytes:
+        self._actions.data.cast("B")[:] = actions
+        self.start(statuses)
+        return self._inputs.tobytes()

@@ -31,6 +31,8 @@ class _Manager:
 
 
 class Review:
+    lasting = ("random", "_penalties")
+
     def __init__(self, program: Program, m: State, networks: Sequence[Learner]) -> None:
         self.m, self.tape = m, Tape(program, m)
         seed = program.hierarchy.settings.seed
@@ -45,6 +47,7 @@ class Review:
             for number, each in enumerate(networks)
             if (subgoals := _subgoals(program, each.plan))
         }
+        self._penalties = [each.penalties for each in self.managers.values()]
         # For each stream: its last choice's place on the tape, and the call that it belongs to.
         streams = m.run["first_emitted"][0]
         self.stretches = np.zeros(streams, STRETCH)
@@ -58,6 +61,10 @@ class Review:
         plans = program.networks
         is_needed = any(each.learner.retellings or _subgoals(program, each) for each in plans)
         return Review(program, m, networks) if is_needed else None
+
+    def restart(self) -> None:
+        self.stretches["call"] += len(self.stretches)
+        self.testers[:] = NOBODY
 
     def on_test(self, lanes: np.ndarray, network: Learner) -> np.ndarray:
         """Which of the asking lanes must not explore. An on-policy learner always has to."""

@@ -59,6 +59,8 @@ def achieved_controls(
 class Penalties:
     """A missed subgoal is given the lowest value that the rewards so far allow."""
 
+    lasting = ("lowest",)
+
     def __init__(self, subgoals: list[Subgoal]) -> None:
         self.can_miss = [each.number for each in subgoals if each.child.declaration.until]
         self.lowest = 0.0

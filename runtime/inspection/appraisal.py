@@ -10,8 +10,9 @@ from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.learning.tables import UNSEEN
 from hierarq.runtime.machine.examine import FINDING, examine
 from hierarq.runtime.machine.state import OFFER, Hindrance, Records
+from hierarq.runtime.networks.hardware import using_threads
 from hierarq.runtime.networks.interface import Learner, Questions
-from hierarq.runtime.networks.making import checked_answers, one_thread
+from hierarq.runtime.networks.making import checked_answers
 
 IMAGES_AT_ONCE = 256
 
@@ -88,7 +89,7 @@ def saliency(subject: Subject, site: int, situations: Situations) -> list[tuple[
     if network is None or network.plan.image is None or subject.machine.film is None:
         return []
     appraisal, found = appraise(subject, site, situations), list[tuple[np.ndarray, ...]]()
-    channels = subject.machine.film.frames.shape[-1]
+    channels = subject.machine.film.shape[-1]
     for rows in np.array_split(np.arange(len(situations)), 1 + len(situations) // IMAGES_AT_ONCE):
         questions = _questions(subject, site, network, appraisal, rows)
         if (weights := network.saliency(questions)) is None or questions.pixels is None:
@@ -127,7 +128,7 @@ def _by_network(subject: Subject, site: int, network: Learner, blank: Appraisal)
     pieces = 1 + len(known) // IMAGES_AT_ONCE if network.plan.image else 1
     for rows in np.array_split(known, pieces) if len(known) else ():
         questions = _questions(subject, site, network, blank, rows)
-        with one_thread([network]):
+        with using_threads([network]):
             answers = checked_answers(network, questions, explore=False)
             assessment = network.assess(questions)
         blank.best[rows] = np.asarray(answers.alternatives) - own.start

@@ -11,21 +11,20 @@ from hierarq.runtime.machine.state import ENTRY, LINK, State
 
 Tables = dict[str, np.ndarray]
 SAVED_FIELDS = ("visits", "during", "completion", "beyond")
+GROWING = ("keys", "entries", "links")
+LASTING_COUNTS = ("stamps", "refreshed", "episodes", "all_returns")
 MAX_TABLE_BYTES = 2**30
 SETTLING_WORK = 10_000_000  # refreshes
 MAX_SWEEPS = 3_000
 
 
-def save_tables(m: State) -> Tables:
+def settled(live: Tables) -> Tables:
     """The values for acting: all that was learned, without the hope in untried alternatives."""
-    run = m.run[0]
-    entries = m.entries[: run["entries_used"]].copy()
-    if run["links_used"] > 1:
+    entries, links = live["entries"].copy(), live["links"]
+    if len(links) > 1:
         lowest = (entries["during"] + entries["completion"] + entries["beyond"]).min()
-        settle(entries, m.links, min(MAX_SWEEPS, 1 + SETTLING_WORK // len(entries)), lowest)
-    return {"keys": m.keys[: run["keys_used"]].copy()} | {
-        field: entries[field].copy() for field in SAVED_FIELDS
-    }
+        settle(entries, links, min(MAX_SWEEPS, 1 + SETTLING_WORK // len(entries)), lowest)
+    return {"keys": live["keys"]} | {field: entries[field].copy() for field in SAVED_FIELDS}
 
 
 def load_tables(m: State, tables: Tables | None) -> State:
@@ -44,6 +43,39 @@ def load_tables(m: State, tables: Tables | None) -> State:
     m.run["rows"] = len(keys) // (KEY_HEADER + 1)  # At most; indexing counts them.
     m.run["links_used"] = 1
     return with_room(m._replace(keys=keys, entries=entries, links=np.zeros(1, LINK)))
+
+
+def live_tables(m: State) -> Tables:
+    """All that it takes to go on learning."""
+    run = m.run[0]
+    counts = {name: np.array(run[name]) for name in LASTING_COUNTS}
+    return counts | {name: getattr(m, name)[: run[f"{name}_used"]].copy() for name in GROWING}
+
+
+def with_live_tables(m: State, tables: Tables) -> State:
+    entries, links = tables["entries"], tables["links"]
+    # Compiled code checks no bounds, and a run may have come from anyone.
+    is_sound = (
+        (entries.dtype, links.dtype, tables["keys"].dtype) == (ENTRY, LINK, np.int64)
+        and tables["keys"].ndim == entries.ndim == links.ndim == 1
+        and 0 <= tables["refreshed"] <= len(entries)
+        and _are_within(entries["first_link"], len(links))
+        and _are_within(links["row"], len(entries))
+        and _are_within(links["available"], np.inf)
+        and _are_within(links["next"][1:], np.arange(1, len(links)))
+    )
+    if not is_sound:
+        raise HierarqError("the stored tables are damaged")
+    for name in LASTING_COUNTS:
+        m.run[name] = tables[name]
+    for name in GROWING:
+        m.run[f"{name}_used"] = len(tables[name])
+    m.run["rows"] = len(tables["keys"]) // (KEY_HEADER + 1)
+    return with_room(m._replace(keys=tables["keys"], entries=entries, links=links))
+
+
+def _are_within(numbers: np.ndarray, ends: float | np.ndarray) -> bool:
+    return bool(((numbers >= 0) & (numbers < ends)).all())
 
 
 def rows_of(tables: Tables) -> Iterator[tuple[list[int], int]]:

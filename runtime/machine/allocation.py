@@ -4,6 +4,7 @@ from math import ceil, prod
 
 import numpy as np
 
+from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.program import Program
 from hierarq.runtime.machine import state
 
@@ -14,6 +15,16 @@ def question_rows(program: Program, lanes: int) -> int:
     for_machines = any(nodes[each.nodes[0]].kind == "machine" for each in networks)
     blocks = bool(networks) + for_machines * len(networks)
     return blocks * lanes * int(program.bytecode.header["depth"][0])
+
+
+def _needed_rows(program: Program, lanes: int) -> int:
+    """In one call a lane emits at most a row for each pupil, and one for each question."""
+    pupils = len(program.bytecode.pupils) + 1 if program.networks else 0
+    return 2 * question_rows(program, lanes) + lanes * pupils
+
+
+def spare_rows(program: Program, m: state.State) -> int:
+    return len(m.experience) - _needed_rows(program, len(m.lanes))
 
 
 def allocate(program: Program, lanes: int, learning: bool, spare_rows: int = 0) -> state.State:
@@ -30,13 +41,11 @@ def allocate(program: Program, lanes: int, learning: bool, spare_rows: int = 0) 
     if image := program.spec.world.state.image:
         inputs.append(image.number.value)
         pixels = ceil(prod(image.leaf.frame_shape) / 8)
-    # In one call a lane emits at most a row for each pupil, and one for each question.
-    questions = question_rows(program, lanes)
-    rows = spare_rows + 2 * questions + (lanes * (len(code.pupils) + 1) if networks else 0)
+    questions, rows = question_rows(program, lanes), spare_rows + _needed_rows(program, lanes)
 
     run = np.zeros(1, state.RUN)
     run["no_action"] = spaces.action_low[0] - 1 if spaces.is_discrete else 0
-    run["first_emitted"] = questions
+    run["first_emitted"], run["scored"] = questions, code.node_names.index(ROOT)
     run["rows_margin"] = 2 * len(code.pupils) + 3 * depth + 1
     run["keys_margin"] = run["rows_margin"] * (longest_key + 2)
     run["entries_margin"] = run["rows_margin"] * widest
@@ -63,6 +72,10 @@ def allocate(program: Program, lanes: int, learning: bool, spare_rows: int = 0) 
         frames=np.zeros((lanes, depth), state.FRAME),
         locals=np.zeros((lanes, 2 * depth + 4, code.frame_size), np.int64),
         tallies=np.zeros(len(code.nodes), state.TALLY),
+        returns=np.zeros(state.RECENT_EPISODES),
+        moves=np.zeros(0, state.WORLD_MOVE),
+        first_moves=np.zeros((0, 0), np.int64),
+        sights=np.zeros((0, 0), np.int64),
         outputs=np.zeros(code.most_outputs, np.int64),
         key=np.zeros(longest_key, np.int64),
         probes=np.zeros(depth, state.PROBE),

@@ -34,8 +34,14 @@ def scramble(value: int) -> int:
 @kernel
 def draw(m: State, lane: int) -> float:
     """A uniform real in [0, 1), from the lane's own stream."""
-    m.memory[lane, NOW, RANDOM_CELL] += -0x61C8864680B583EB
-    return (scramble(m.memory[lane, NOW, RANDOM_CELL]) & (2**53 - 1)) / 2.0**53
+    m.memory[lane, NOW, RANDOM_CELL], lot = next_draw(m.memory[lane, NOW, RANDOM_CELL])
+    return lot
+
+
+@kernel
+def next_draw(stream: int) -> tuple[int, float]:
+    stream += -0x61C8864680B583EB
+    return stream, (scramble(stream) & (2**53 - 1)) / 2.0**53
 
 
 @kernel

@@ -31,6 +31,12 @@ def _cache_folder() -> Path:
     return user_cache_path("hierarq") / digest.hexdigest()[:16]
 
 
+def without_dispatch(function: Function, *arguments: Any) -> Function:
+    """An entry point, for arguments of these types only. Finding their types is most of a call."""
+    signature = tuple(map(numba.typeof, arguments))
+    return function.compile(signature)  # type: ignore[attr-defined, no-any-return]
+
+
 def is_cached(name: str) -> bool:
     return any(_cache_folder().rglob(f"*{name}*.nbc"))
 

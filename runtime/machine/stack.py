@@ -191,6 +191,9 @@ def _count_loop(m: State, this: Record, pc: int) -> None:
 @kernel
 def prepare(m: State, lane: int, level: int, alternative: Record, into: int, moment: int) -> bool:
     """Whether the guard holds and the arguments fit. If so, they are put at level `into`."""
+    if alternative.is_fixed:
+        m.outputs[0] = alternative.target
+        return True
     if not compute(m, alternative.prepare, lane, level, moment):
         return False
     if alternative.effect == Effect.CALL:

@@ -24,6 +24,7 @@ ENV_REWARD = 2
 FIRST_INPUT = 3
 
 TRAIL_LENGTH = 128
+RECENT_EPISODES = 100
 
 
 class Status(IntEnum):
@@ -69,17 +70,21 @@ class Fault(Exception):
     """The program broke a rule. `RUN` says where, and with which value."""
 
 
+# `episodes` counts those that started at the node `scored`. With a model of the environment, the
+# machine goes on by itself for so many `rounds`.
 RUN = records(
     "learning polling pauses root no_action stamps outputs key_length refreshed"
     " rows keys_used entries_used links_used keys_margin entries_margin rows_margin"
-    " first_emitted emitted fault_pc fault_value"
+    " first_emitted emitted fault_pc fault_value scored episodes empty_episodes"
+    " rounds modelled_steps horizon",
+    "all_returns",
 )
 
 # Frames from `cut` to `top` have ended. After a `final` step no value is left for anyone. A
 # lane that is `resumed` passes its pause, and takes the alternative `forced` unless that is NONE.
 LANE = records(
     "status top cut final stamp fuel spin_pc spin_depth pending question steps ended_by_root"
-    " resumed forced",
+    " resumed forced place elapsed world_draws",
     "objective episode_return",
 )
 
@@ -114,6 +119,9 @@ PENDING = records("entry site depth scope part steps", "during completion beyond
 # A row of experience for a network. `head` made the choice, on the call that is `stream`.
 EXPERIENCE = records("network stream head alternative greedy outcome child_outcome stamp", "value")
 
+# One outcome of an action. `up_to` adds its chance to those of the outcomes before it.
+WORLD_MOVE = records("following ends", "up_to reward")
+
 
 class State(NamedTuple):
     # The program
@@ -134,6 +142,11 @@ class State(NamedTuple):
     frames: Records  # [lane, depth]
     locals: Cells  # [lane, level, cell]: a level for each depth, then spare ones for trying calls
     tallies: Records
+    returns: NDArray[np.float64]  # Of the latest episodes, as a ring.
+    # The environment, if its model is known
+    moves: Records
+    first_moves: Cells  # [state, action]
+    sights: Cells  # [state, input]
     # Scratch space
     outputs: Cells
     key: Cells

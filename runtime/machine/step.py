@@ -9,6 +9,7 @@ from hierarq.runtime.machine.evaluate import compute
 from hierarq.runtime.machine.jit import entry_point, kernel
 from hierarq.runtime.machine.references import by_reference
 from hierarq.runtime.machine.state import NOW, Part, Pauses, State, Status
+from hierarq.runtime.machine.world import simulate
 
 # What `advance` reports, as bits.
 SOME_ASK = 1
@@ -25,6 +26,17 @@ def advance(state: State, environments_answered: bool) -> int:
     Call it again, with the questions answered and the tables grown, until it needs neither.
     """
     m = by_reference(state)
+    while True:
+        report = _advance_lanes(m, environments_answered)
+        if m.run[0].rounds == 0 or report & NEEDS_ROOM:
+            return report
+        m.run[0].rounds -= 1
+        simulate(m)
+        environments_answered = True
+
+
+@kernel
+def _advance_lanes(m: State, environments_answered: bool) -> int:
     report = 0
     for lane in range(len(m.lanes)):
         this = m.lanes[lane]
@@ -118,6 +130,17 @@ def _unwind(m: State, lane: int) -> None:
     if this.cut == 0:
         this.status = Status.OVER
         this.ended_by_root = m.frames[lane, 0].outcome != Outcome.INTERRUPTED
+        _score(m, lane)
     if m.run[0].learning:
         events.ending(m, lane)
     stack.pop_ended(m, lane)
+
+
+@kernel
+def _score(m: State, lane: int) -> None:
+    this, run = m.lanes[lane], m.run[0]
+    run.empty_episodes = 0 if this.steps else run.empty_episodes + 1
+    if m.frames[lane, 0].node == run.scored:
+        m.returns[run.episodes % len(m.returns)] = this.episode_return
+        run.episodes += 1
+        run.all_returns += this.episode_return

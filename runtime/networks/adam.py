@@ -3,43 +3,66 @@
 `torch.optim` calls the same kernel, but for a small network its bookkeeping takes longer than that.
 """
 
+from math import isfinite, sqrt
+
 import torch
 from torch import Tensor, nn
 
 
+class _Block:
+    """The parameters on one device, made views of one vector, so that a step is a few calls."""
+
+    lasting = ("means", "squares", "count")
+
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
+        self.parameters = parameters
+        self.weights = nn.utils.parameters_to_vector(parameters).detach()
+        nn.utils.vector_to_parameters(self.weights, parameters)
+        self.means, self.squares, self.gradient = (torch.zeros_like(self.weights) for _ in range(3))
+        self.count = self.weights.new_zeros(())
+        parts = self.gradient.split([each.numel() for each in parameters])
+        self.gradients = [x.view_as(y) for x, y in zip(parts, parameters, strict=True)]
+
+
 class Adam:
+    lasting = ("blocks",)
+
     def __init__(self, network: nn.Module, max_norm: float, eps: float = 1e-8) -> None:
-        self.parameters = [x for x in network.parameters() if x.requires_grad and x.numel()]
-        self.tensors = [each.data for each in self.parameters]
-        self.means, self.squares = ([torch.zeros_like(x) for x in self.tensors] for _ in range(2))
-        self.count = torch.zeros(())
+        by_device: dict[torch.device, list[nn.Parameter]] = {}
+        for each in network.parameters():
+            if each.requires_grad and each.numel():
+                by_device.setdefault(each.device, []).append(each)
+        self.blocks = [_Block(each) for each in by_device.values()]
+        self.parameters = [x for each in self.blocks for x in each.parameters]
+        self.gradients = [x for each in self.blocks for x in each.gradients]
         self.max_norm, self.eps = max_norm, eps
 
-    def descend(self, loss: Tensor, rate: float) -> bool:
-        """Takes a step, unless the gradient is not finite. Gives whether it did."""
-        found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradients = [each.contiguous() for each in found]
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        if not norm.item() < float("inf"):
+    def descend(self, results: list[Tensor], slopes: list[Tensor] | None, rate: float) -> bool:
+        """Takes a step, unless the gradient is not finite. Gives whether it did.
+
+        `slopes` are those of the loss at each of the results. Without them, the result is the loss.
+        """
+        found = torch.autograd.grad(results, self.parameters, slopes, materialize_grads=True)
+        torch._foreach_copy_(self.gradients, found)
+        norm = sqrt(sum(each.gradient.dot(each.gradient).item() for each in self.blocks))
+        if not isfinite(norm):
             return False
-        if norm.item() + 1e-5 > self.max_norm:
-            gradients = [
-                *torch._foreach_mul(gradients, (self.max_norm / (norm + 1e-6)).clamp(max=1))
-            ]
-        self.count += 1
-        torch._fused_adam_(
-            self.tensors,
-            gradients,
-            self.means,
-            self.squares,
-            [],
-            [self.count] * len(gradients),
-            lr=rate,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            eps=self.eps,
-            amsgrad=False,
-            maximize=False,
-        )
+        for block in self.blocks:
+            if norm > self.max_norm:
+                block.gradient.mul_(self.max_norm / (norm + 1e-6))
+            torch._fused_adam_(
+                [block.weights],
+                [block.gradient],
+                [block.means],
+                [block.squares],
+                [],
+                [block.count.add_(1)],
+                lr=rate,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=0.0,
+                eps=self.eps,
+                amsgrad=False,
+                maximize=False,
+            )
         return True

@@ -1,7 +1,5 @@
 """A network's *body* turns its inputs into one vector, which its hidden layers then read."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,7 +9,6 @@ from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import NetworkSettings
 from hierarq.grammar.diagnostics import HierarqError
 
-IMAGE_FEATURES = 128
 CONTRAST = 64.0  # grey levels
 
 
@@ -23,45 +20,67 @@ class Background(nn.Module):
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.full(shape, 128.0))
+        self.register_buffer("mean", torch.full((*shape[1:], shape[0]), 128.0).permute(2, 0, 1))
         self.register_buffer("count", torch.tensor(0.0, dtype=torch.float64))
 
     def adapt(self, pixels: np.ndarray) -> None:
         self.count += len(pixels)
-        batch = torch.from_numpy(pixels.mean(axis=0, dtype=np.float32))
+        batch = torch.from_numpy(pixels).to(self.mean).mean(dim=0)
         self.mean.lerp_(batch, len(pixels) / self.count.item())
 
     def forward(self, pixels: np.ndarray) -> Tensor:
-        return torch.from_numpy(pixels).float().sub_(self.mean).mul_(1 / CONTRAST)
+        """Keeps the pixels' layout. Convolutions are far quicker with the channels last."""
+        return (
+            torch.from_numpy(pixels).to(self.mean.device).float().sub_(self.mean).mul_(1 / CONTRAST)
+        )
 
 
 class Convolutions(nn.Module):
-    def __init__(self, image: tuple[int, int, int], layers: Sequence[tuple[int, int, int]]) -> None:
+    def __init__(self, image: tuple[int, int, int], settings: NetworkSettings) -> None:
         super().__init__()
         channels, *sides = image
         self.layers = nn.Sequential()
-        for outputs, kernel, stride in layers:
+        for outputs, kernel, stride in settings.cnn:
             window = (min(kernel, sides[0]), min(kernel, sides[1]))
             self.layers.extend(
                 [nn.Conv2d(channels, outputs, window, stride), nn.ReLU(inplace=True)]
             )
             channels = outputs
             sides = [(side - x) // stride + 1 for side, x in zip(sides, window, strict=True)]
-        projection = nn.Linear(channels * sides[0] * sides[1], IMAGE_FEATURES)
-        self.layers.extend([nn.Flatten(), projection, nn.LayerNorm(IMAGE_FEATURES), nn.ReLU()])
+        projection = nn.Linear(channels * sides[0] * sides[1], width := settings.features_dim)
+        self.layers.extend([nn.Flatten(), projection, nn.LayerNorm(width), nn.ReLU()])
 
     def forward(self, numbers: Tensor, pixels: Tensor) -> Tensor:
         return torch.cat([numbers, self.layers(pixels)], dim=1)
 
 
-def make_body(plan: Network, numbers: int) -> tuple[nn.Module, int]:
-    """Also gives the length of its vector."""
+class _Absent(nn.Module):
+    def __call__(self, numbers: Tensor) -> Tensor:
+        return numbers
+
+
+def make_body(plan: Network, numbers: int, device: str) -> tuple[nn.Module, int]:
+    """Also gives the length of its vector. Only a body is large enough to be worth a GPU."""
+    body, width = _body(plan, numbers)
+    if device != "cpu" or (plan.image and not isinstance(body, Convolutions)):
+        # A user's own module may count on the usual layout.
+        layout = (
+            torch.preserve_format if isinstance(body, Convolutions) else torch.contiguous_format
+        )
+        body.register_forward_pre_hook(
+            lambda _, inputs: tuple(x.to(device, memory_format=layout, copy=True) for x in inputs)
+        )
+        body.register_forward_hook(lambda _, __, vector: vector.cpu())
+    return body.to(device), width
+
+
+def _body(plan: Network, numbers: int) -> tuple[nn.Module, int]:
     settings = plan.learner.settings
     assert isinstance(settings, NetworkSettings)
     if settings.network is None:
         if plan.image is None:
-            return nn.Identity(), numbers
-        return Convolutions(plan.image, settings.cnn), numbers + IMAGE_FEATURES
+            return _Absent(), numbers
+        return Convolutions(plan.image, settings), numbers + settings.features_dim
 
     kind, images = classes.find(settings.network, nn.Module), [plan.image] if plan.image else []
     subject = f"`{settings.network}`, the network of `{plan.name}`,"

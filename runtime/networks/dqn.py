@@ -11,7 +11,8 @@ from hierarq.compiler.settings import DQNSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
-from hierarq.runtime.networks.module import Follower, Opinion, layers, masked, rescale, seeded
+from hierarq.runtime.networks.layers import Follower, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import Opinion
 from hierarq.runtime.networks.off_policy import SOFT_TAU, OffPolicyLearner
 from hierarq.runtime.networks.repeats import Repeats
 
@@ -19,11 +20,12 @@ POLICY_TAU = 0.002
 
 
 def double_q_targets(
-    rewards: Tensor, discounts: Tensor, next_online: Tensor, next_target: Tensor
-) -> Tensor:
+    rewards: np.ndarray, discounts: np.ndarray, next_online: np.ndarray, next_target: np.ndarray
+) -> np.ndarray:
     """One network picks the next alternative and the other values it."""
-    picked = next_online.argmax(dim=-1, keepdim=True)
-    return rewards + discounts * next_target.gather(-1, picked)[..., 0]
+    picked = next_online.argmax(axis=-1, keepdims=True)
+    targets: np.ndarray = rewards + discounts * np.take_along_axis(next_target, picked, -1)[..., 0]
+    return targets
 
 
 class Duelling(Follower):
@@ -36,9 +38,10 @@ class Duelling(Follower):
         rescale(self.layers[-1], 0.1)
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
-        outputs: Tensor = self.layers(self.body(*inputs)).unflatten(1, (self.heads, -1))
-        values, advantages = outputs[..., :1], outputs[..., 1:]
-        return advantages + (values - advantages.mean(dim=2, keepdim=True))
+        outputs = self.layers(self.body(*inputs))
+        outputs = outputs.view(len(outputs), self.heads, -1)
+        advantages = outputs[..., 1:]
+        return advantages + (outputs[..., :1] - advantages.mean(dim=2, keepdim=True))
 
 
 class DQN(OffPolicyLearner):
@@ -46,12 +49,13 @@ class DQN(OffPolicyLearner):
 
     settings: DQNSettings
     shortest_period = 2
+    lasting = (*OffPolicyLearner.lasting, "optimiser", "repeats", "copied_at")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
         settings, heads = self.settings, len(plan.goal_heads)
         with seeded(seed):
-            body, width = make_body(plan, self.encoder.size)
+            body, width = make_body(plan, self.encoder.size, run.device)
             self.online = Duelling(body, [width, *settings.net_arch], heads, plan.alternatives)
         self.target, self.policy = deepcopy(self.online), deepcopy(self.online)
         self.model.update({"online": self.online, "target": self.target, "policy": self.policy})
@@ -72,7 +76,7 @@ class DQN(OffPolicyLearner):
     @torch.inference_mode()
     def choose(self, questions: Questions, explore: bool) -> Answers:
         network = self.online if explore else self.policy
-        values = network(self.inputs(questions.features, questions.pixels)).numpy()
+        values = network.forward(self.inputs(questions.features, questions.pixels)).numpy()
         values = values[np.arange(len(values)), questions.heads]
         values = np.where(questions.available, values, -np.inf)
         greedy = values.argmax(axis=1)
@@ -100,18 +104,22 @@ class DQN(OffPolicyLearner):
     def update(self, learning_rate: float) -> None:
         settings = self.settings
         batch = self.replay.sample(settings.batch_size, self.n_steps)
-        rewards, discounts, applies = map(
-            torch.from_numpy, (batch.rewards / self.unit, batch.discounts, batch.applies)
-        )
-        with torch.no_grad():
+        with torch.inference_mode():
             following = self.inputs(batch.next_features)
-            next_online = masked(self.online(following), batch.next_available[:, None])
-            targets = double_q_targets(rewards, discounts, next_online, self.target(following))
-            targets.clamp_(*self.possible_values())
-        taken = torch.from_numpy(batch.alternatives)[:, None, None].expand(*targets.shape, 1)
-        errors = self.online(self.inputs(batch.features)).gather(2, taken)[..., 0] - targets
-        loss = (errors.square() * applies).sum() / max(1.0, batch.applies.sum())
-        self.descend(self.optimiser, loss, learning_rate)
+            next_target = self.target.forward(following).numpy()
+            next_online = self.online.forward(following).numpy() if settings.double else next_target
+        next_online = np.where(batch.next_available[:, None], next_online, -np.inf)
+        rewards = batch.rewards / self.unit
+        targets = double_q_targets(rewards, batch.discounts, next_online, next_target)
+
+        values = self.online.forward(self.inputs(batch.features))
+        taken = np.arange(len(targets)), slice(None), batch.alternatives
+        errors = values.detach().numpy()[taken] - targets.clip(*self.possible_values())
+        weights = batch.applies / max(1.0, batch.applies.sum())
+        self.notes["loss"].append(float(np.vdot(errors**2, weights)))
+        slopes = np.zeros(values.shape, np.float32)
+        slopes[taken] = 2 * errors * weights
+        self.descend(self.optimiser, learning_rate, [values], slopes)
 
         if not settings.target_update_interval:
             self.target.follow(self.online, settings.tau or SOFT_TAU)

@@ -1,12 +1,15 @@
 """Turns raw features into a network's inputs, by their types."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from math import sqrt
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hierarq.compiler.types import Type
+from hierarq.runtime.machine.jit import entry_point
 
 FEW_VALUES = 20  # An integer with so few is also given as one-hot.
 MANY_LABELS = 1_024
@@ -27,7 +30,7 @@ class Encoder(nn.Module):
 
     def __init__(self, features: Sequence[Type], limit: float = CLIP) -> None:
         super().__init__()
-        self.limit = limit
+        self.limit = float(limit)
         numbers = [at for at, each in enumerate(features) if not _is_label(each)]
         hot = [
             (at, value)
@@ -43,7 +46,7 @@ class Encoder(nn.Module):
         ]
         self.size = max(1, len(numbers) + len(hot) + len(waves))
         self.numbers = np.array(numbers, int)
-        self.hot, self.hot_values = np.array(hot, int).reshape(-1, 2).T
+        self.hot, self.hot_values = np.array(hot, int).reshape(-1, 2).T.copy()
         columns, *shapes = np.array(waves, np.float32).reshape(-1, 3).T
         self.waved, (self.frequencies, self.phases) = columns.astype(int), shapes
 
@@ -54,27 +57,69 @@ class Encoder(nn.Module):
         self.register_buffer("variance", torch.from_numpy(((high - low) / 2) ** 2))
         self.register_buffer("count", torch.tensor(1e-4, dtype=torch.float64))
 
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.mean.numpy(), self.variance.numpy(), self.count.numpy().reshape(1)
+
     def adapt(self, features: np.ndarray) -> None:
-        """Takes a batch into the running means and variances (Chan's parallel update)."""
-        mean, variance, count = self.mean.numpy(), self.variance.numpy(), self.count.numpy()
-        batch = features[:, self.numbers].astype(float)
-        share = len(batch) / (count + len(batch)) * self.adapts
-        gap = batch.mean(axis=0) - mean
-        mean += share * gap
-        variance += share * (batch.var(axis=0) + (1 - share) * gap**2 - variance)
-        count += len(batch)
+        if len(features):
+            _adapt(_packed(features), self.numbers, self.adapts, *self._moments)
 
     def forward(self, features: np.ndarray) -> Tensor:
+        features, (mean, variance, _) = _packed(features), self._moments
         inputs = np.zeros((len(features), self.size), np.float32)
-        first_hot = len(self.numbers)
-        first_wave = first_hot + len(self.hot)
-        spread = np.sqrt(self.variance.numpy() + 1e-8).astype(np.float32)
-        standard = (features[:, self.numbers] - self.mean.numpy().astype(np.float32)) / spread
-        inputs[:, :first_hot] = standard.clip(-self.limit, self.limit)
-        inputs[:, first_hot:first_wave] = features[:, self.hot] == self.hot_values
-        angles = features[:, self.waved] * self.frequencies + self.phases
-        inputs[:, first_wave : first_wave + len(self.waved)] = np.sin(angles)
+        _fill(inputs, features, self.numbers, mean, variance, self.limit, self.hot, self.hot_values)
+        if len(self.waved):
+            first = len(self.numbers) + len(self.hot)
+            angles = features.take(self.waved, axis=1) * self.frequencies + self.phases
+            inputs[:, first:] = np.sin(angles)
         return torch.from_numpy(inputs)
+
+
+def _packed(features: np.ndarray) -> np.ndarray:
+    """Any other layout would be compiled for anew."""
+    return np.ascontiguousarray(features, np.float32)
+
+
+@entry_point
+def _adapt(
+    features: np.ndarray,
+    numbers: np.ndarray,
+    adapts: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    count: np.ndarray,
+) -> None:
+    """Takes each row into the running means and variances, by Welford's update."""
+    for row in range(len(features)):
+        count[0] += 1
+        share = 1 / count[0]
+        for at in range(len(numbers)):
+            if adapts[at]:
+                gap = features[row, numbers[at]] - mean[at]
+                mean[at] += share * gap
+                variance[at] += share * ((1 - share) * gap * gap - variance[at])
+
+
+@entry_point
+def _fill(
+    inputs: np.ndarray,
+    features: np.ndarray,
+    numbers: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    limit: float,
+    hot: np.ndarray,
+    hot_values: np.ndarray,
+) -> None:
+    for at in range(len(numbers)):
+        scale = 1 / sqrt(variance[at] + 1e-8)
+        for row in range(len(features)):
+            standard = (features[row, numbers[at]] - mean[at]) * scale
+            inputs[row, at] = min(max(standard, -limit), limit)
+    for row in range(len(features)):
+        for at in range(len(hot)):
+            inputs[row, len(numbers) + at] = features[row, hot[at]] == hot_values[at]
 
 
 def waved(features: Sequence[Type]) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -73,11 +73,11 @@ class Transitions:
         return len(self.streams)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+        return type(self)(*(each[rows] for each in vars(self).values()))
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(x, f.name) for x in batches]) for f in fields(cls)))
+        return cls(*map(np.concatenate, zip(*(vars(x).values() for x in batches), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,14 @@ class Run:
     lanes: int
     streams: int
     film: Film | None = None  # The frames that its transitions refer to.
+    device: str = "cpu"
 
 
 class Learner(ABC):
     """Makes and learns a node's choices. Subclass it to bring a learner of your own."""
+
+    # The attributes that a checkpoint keeps: numbers, arrays, tensors, generators, lists of those.
+    lasting: tuple[str, ...] = ("random", "_lasting_weights")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         self.plan, self.run = plan, run
@@ -106,11 +110,27 @@ class Learner(ABC):
     def learn(self, steps: int) -> None:  # noqa: B027
         """Does the updates that are due after so many environment steps."""
 
+    def is_waiting(self, steps: int) -> bool:  # noqa: ARG002
+        """Whether it has no use for transitions yet. They may then come later, in one batch,
+        and `learn` may not be called."""
+        return False
+
+    def restart(self) -> None:  # noqa: B027
+        """The episodes in progress have been dropped, so no stream goes on."""
+
     @abstractmethod
     def weights(self) -> Weights: ...
 
     @abstractmethod
     def load(self, weights: Weights) -> None: ...
+
+    @property
+    def _lasting_weights(self) -> Weights:
+        return {name: np.array(each) for name, each in self.weights().items()}
+
+    @_lasting_weights.setter
+    def _lasting_weights(self, weights: Weights) -> None:
+        self.load(weights)
 
     def start_from(self, weights: Weights, heads: slice) -> None:  # noqa: ARG002
         """Takes over what a learner in another run had learned with some of its heads."""

@@ -1,8 +1,5 @@
 """Builds a program's network learners."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
 import numpy as np
 
 from hierarq.compiler import classes
@@ -20,9 +17,10 @@ BUILT_IN = {name: f"{__package__}.{name}:{name.upper()}" for name in ("dqn", "pp
 
 
 def make_learners(
-    program: Program, lanes: int, seed: int, film: Film | None = None
+    program: Program, lanes: int, seed: int, film: Film | None = None, device: str = "cpu"
 ) -> list[Learner]:
-    run = Run(max(1, program.hierarchy.settings.steps), lanes, question_rows(program, lanes), film)
+    steps, streams = max(1, program.hierarchy.settings.steps), question_rows(program, lanes)
+    run = Run(steps, lanes, streams, film, device)
     seeds = seeds_for(Purpose.NETWORKS, seed, len(program.networks))
     return [_make(plan, run, own) for plan, own in zip(program.networks, seeds, strict=True)]
 
@@ -57,19 +55,3 @@ class Diverged(HierarqError):
     def __init__(self, plan: Network) -> None:
         remedy = "lower its `learning_rate`, or scale its reward down"
         super().__init__(f"the network of `{plan.name}` has diverged; {remedy}")
-
-
-@contextmanager
-def one_thread(networks: Sequence[Learner]) -> Iterator[None]:
-    """Leaves the other cores to the simulators, and makes results the same on any core count."""
-    if not networks:
-        yield
-        return
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -15,6 +15,8 @@ class Drift:
     and now and then within one.
     """
 
+    lasting = ("noise", "kept", "boldness")
+
     def __init__(self, streams: int, size: int, random: np.random.Generator) -> None:
         self.random = random
         self.noise = random.standard_normal((streams, size), np.float32)

@@ -7,6 +7,8 @@ import torch
 
 from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import ReplaySettings
+from hierarq.runtime.machine.jit import entry_point
+from hierarq.runtime.networks.hardware import quick_products
 from hierarq.runtime.networks.interface import Run, Transitions
 from hierarq.runtime.networks.module import NetworkLearner
 from hierarq.runtime.networks.replay import Replay
@@ -16,13 +18,21 @@ UPDATES_PER_RUN = 30_000  # Sets how often to update, where the settings do not.
 LONGEST_PERIOD = 8  # steps
 
 
+@entry_point
+def _widen(extremes: np.ndarray, rewards: np.ndarray, discounts: np.ndarray) -> None:
+    for at in range(len(rewards)):
+        bounds = extremes[0 if discounts[at] > 0 else 1]
+        bounds[0], bounds[1] = min(bounds[0], rewards[at]), max(bounds[1], rewards[at])
+
+
 class OffPolicyLearner(NetworkLearner):
     settings: ReplaySettings
     shortest_period = 1
+    lasting = (*NetworkLearner.lasting, "replay", "updates", "fresh", "trained_at")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
-        self.replay = Replay(plan, self.settings.buffer_size, self.random, run.film)
+        self.replay = Replay(plan, self.random, run.film)
         # The lowest and highest rewards so far: of steps, then of endings.
         self.extremes = self.saved_array("extremes", np.zeros((2, 2)))
         self.updates = self.fresh = self.trained_at = 0
@@ -30,7 +40,7 @@ class OffPolicyLearner(NetworkLearner):
     @property
     def unit(self) -> float:
         """Values are learned in units of the largest reward, whatever the rewards' scale."""
-        return float(np.abs(self.extremes).max()) or 1.0
+        return float(max(map(abs, self.extremes.ravel().tolist()))) or 1.0
 
     def observe(self, transitions: Transitions) -> None:
         self.replay.add(transitions)
@@ -38,10 +48,7 @@ class OffPolicyLearner(NetworkLearner):
         self.fresh += len(transitions)
 
         had_rewards, unit = self.extremes.any(), self.unit
-        goes_on = transitions.discounts > 0
-        rewards = transitions.rewards * np.stack([goes_on, ~goes_on])
-        self.extremes[:, 0] = np.minimum(self.extremes[:, 0], rewards.min(axis=(1, 2)))
-        self.extremes[:, 1] = np.maximum(self.extremes[:, 1], rewards.max(axis=(1, 2)))
+        _widen(self.extremes, transitions.rewards.ravel(), transitions.discounts.ravel())
         if had_rewards and self.unit != unit:
             with torch.no_grad():
                 self.rescale_values(unit / self.unit)
@@ -53,7 +60,11 @@ class OffPolicyLearner(NetworkLearner):
         rate = self.settings.learning_rate * min(1, 1.9 - 1.8 * (steps / self.run.steps))
         for _ in range(self._updates_due(steps)):
             self.updates += 1
-            self.update(rate)
+            with quick_products(self.plan):
+                self.update(rate)
+
+    def restart(self) -> None:
+        self.replay.open_calls.clear()
 
     def is_ready(self, steps: int) -> bool:
         return steps >= self.settings.learning_starts and self.replay.count > 0

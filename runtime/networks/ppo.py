@@ -1,6 +1,7 @@
 """PPO over semi-Markov transitions, for alternatives, real vectors, or both."""
 
 from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 import torch
@@ -11,11 +12,14 @@ from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import PPOSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
+from hierarq.runtime.networks.hardware import quick_products
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
-from hierarq.runtime.networks.module import NetworkLearner, Opinion, layers, masked, rescale, seeded
+from hierarq.runtime.networks.layers import UNAVAILABLE, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import NetworkLearner, Opinion
 
 FEWEST_CHOICES = 64
 IMAGES_AT_ONCE = 256
+Rows = np.ndarray | slice
 
 
 def advantages(errors: np.ndarray, decays: np.ndarray, streams: np.ndarray) -> np.ndarray:
@@ -30,20 +34,55 @@ def advantages(errors: np.ndarray, decays: np.ndarray, streams: np.ndarray) -> n
     return np.array(estimates[::-1], np.float32)
 
 
-def clipped_objective(log_ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
-    ratios = log_ratios.exp()
-    clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
-    return torch.minimum(ratios * advantages, clipped * advantages).mean()
+def clipped_objective(
+    log_ratios: np.ndarray, advantages: np.ndarray, clip_range: float
+) -> tuple[float, np.ndarray]:
+    """Its mean, and the slope of that at each log ratio."""
+    ratios = np.exp(log_ratios)
+    plain = ratios * advantages
+    clipped = np.minimum(np.maximum(ratios, 1 - clip_range), 1 + clip_range) * advantages
+    return np.minimum(plain, clipped).sum() / len(plain), plain * (plain <= clipped) / len(plain)
+
+
+class Policy:
+    """The distribution that the actor's outputs stand for, at the choices that were made."""
+
+    def __init__(
+        self, outputs: np.ndarray, log_std: np.ndarray, logits: int, made: Transitions, rows: Rows
+    ) -> None:
+        self.logits, self.precision = logits, np.exp(-log_std)
+        self.deviations = (made.controls[rows] - outputs[:, logits:]) * self.precision
+        self.squares = np.square(self.deviations)
+        self.log_chances = -0.5 * self.squares.sum(axis=1) - log_std.sum()  # but for a constant
+        if logits:
+            scores = np.where(made.available[rows], outputs[:, :logits], UNAVAILABLE)
+            scores -= scores.max(axis=1, keepdims=True)
+            self.logs = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+            self.taken = np.arange(len(outputs)), made.alternatives[rows]
+            self.log_chances += self.logs[self.taken]
+
+    def slopes(self, weights: np.ndarray, bonus: float) -> tuple[np.ndarray, np.ndarray]:
+        """Of the weighted log chances plus `bonus` times the mean entropy: at the outputs, and at
+        the log standard deviations."""
+        at_outputs = weights[:, None] * self.deviations * self.precision
+        if self.logits:
+            chances = np.exp(self.logs)
+            surprises = (chances * self.logs).sum(axis=1, keepdims=True) - self.logs
+            at_logits = chances * (bonus / len(weights) * surprises - weights[:, None])
+            at_logits[self.taken] += weights
+            at_outputs = np.concatenate([at_logits, at_outputs], axis=1)
+        return at_outputs, weights @ (self.squares - 1) + bonus
 
 
 class PPO(NetworkLearner):
     settings: PPOSettings
+    lasting = (*NetworkLearner.lasting, "optimiser", "trained_at", "updates", "_unlearned")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
         self.logits = 0 if plan.controls and plan.alternatives == 1 else plan.alternatives
         with seeded(seed):
-            self.body, width = make_body(plan, self.encoder.size)
+            self.body, width = make_body(plan, self.encoder.size, run.device)
             sizes = [width, *self.settings.net_arch]
             self.actor = _orthogonal(layers([*sizes, self.logits + plan.controls], nn.Tanh), 0.01)
             self.critic = _orthogonal(layers([*sizes, 1], nn.Tanh), 1.0)
@@ -52,6 +91,7 @@ class PPO(NetworkLearner):
             torch.full([plan.controls], float(self.settings.log_std_init))
         )
         self.optimiser = Adam(self.model, self.settings.max_grad_norm, eps=1e-5)
+        self._log_std = self.log_std.detach().numpy()
         self.rollout: list[Transitions] = []
         self.collected = self.trained_at = self.updates = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
@@ -64,16 +104,16 @@ class PPO(NetworkLearner):
     @torch.inference_mode()
     def choose(self, questions: Questions, explore: bool) -> Answers:
         seen = self.body(*self.inputs(questions.features, questions.pixels))
-        outputs = self.actor(seen)
+        outputs = self.actor(seen).numpy()
         alternatives, controls = 0, None
         if self.logits:
-            logits = masked(outputs[:, : self.logits], questions.available).numpy()
+            logits = np.where(questions.available, outputs[:, : self.logits], UNAVAILABLE)
             noise = self.random.gumbel(size=logits.shape) if explore else 0.0
             alternatives = (logits + noise).argmax(axis=1)
         if self.plan.controls:
-            means = outputs[:, self.logits :].numpy()
+            means = outputs[:, self.logits :]
             noise = self.random.standard_normal(means.shape) if explore else 0.0
-            controls = means + self.log_std.exp().numpy() * noise
+            controls = means + np.exp(self._log_std) * noise
         values = 0.0 if self.plan.only_acts else self._values(seen)
         return Answers(alternatives, values=values, controls=controls)
 
@@ -87,40 +127,74 @@ class PPO(NetworkLearner):
         self.rollout.append(transitions)
         self.collected += len(transitions)
 
+    def is_waiting(self, steps: int) -> bool:
+        return steps - self.trained_at < self.settings.n_steps * self.run.lanes
+
+    def restart(self) -> None:
+        if self.rollout:
+            self.rollout = [batch := Transitions.joined(self.rollout)]
+            _, from_the_end = np.unique(batch.streams[::-1], return_index=True)
+            batch.outcomes[-1 - from_the_end] = Outcome.INTERRUPTED
+
+    @property
+    def _unlearned(self) -> dict[str, np.ndarray]:
+        return vars(Transitions.joined(self.rollout)) if self.rollout else {}
+
+    @_unlearned.setter
+    def _unlearned(self, columns: dict[str, np.ndarray]) -> None:
+        if columns:
+            self.observe(Transitions(**columns))
+
     def learn(self, steps: int) -> None:
         settings = self.settings
-        period = settings.n_steps * self.run.lanes
         # A node that seldom chooses waits for enough choices to compare.
-        if steps - self.trained_at < period or self.collected < min(period, FEWEST_CHOICES):
+        enough = min(settings.n_steps * self.run.lanes, FEWEST_CHOICES)
+        if self.is_waiting(steps) or self.collected < enough:
             return
         batch = Transitions.joined(self.rollout)
         self.rollout, self.collected, self.trained_at = [], 0, steps
         if self.plan.image and self.run.film:
             batch = batch[self.run.film.holds(batch.features)]
         if batch:
-            self._update(batch, settings.learning_rate * (1 - steps / self.run.steps))
+            with quick_products(self.plan):
+                self._update(batch, settings.learning_rate * (1 - steps / self.run.steps))
 
     def _update(self, batch: Transitions, learning_rate: float) -> None:
         settings = self.settings
         # The encoder moves first, so that the ratios start at 1 under the inputs that are trained.
         self.adapt(batch.features)
         see = self._viewer(batch.features)
-        with torch.no_grad():
+        with torch.inference_mode():
             seen = self._whole(see, len(batch))
-            old, _ = self._log_probabilities(seen, batch, np.arange(len(batch)))
+            old = self._policy(self.actor(seen), batch, slice(None)).log_chances
             gains, returns = self._targets(seen, batch)
         minibatches = max(1, len(batch) // settings.batch_size)
         for _epoch in range(settings.n_epochs):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):
-                loss = self._loss(see(rows), batch, rows, old[rows], gains[rows], returns[rows])
-                self.descend(self.optimiser, loss, learning_rate)
+                seen = see(rows)
+                outputs, values = self.actor(seen), self.critic(seen)
+                policy = self._policy(outputs, batch, rows)
+                objective, weights = clipped_objective(
+                    policy.log_chances - old[rows], _standardised(gains[rows]), settings.clip_range
+                )
+                at_outputs, at_log_std = policy.slopes(-weights, -settings.ent_coef)
+                errors = values.detach().numpy() - returns[rows, None]
+                at_values = 2 * settings.vf_coef / len(rows) * errors
+                self.notes["loss"].append(float(np.vdot(at_values, errors) / 2 - objective))
+                results = [outputs, values, self.log_std]
+                self.descend(
+                    self.optimiser, learning_rate, results, at_outputs, at_values, at_log_std
+                )
+
+    def _policy(self, outputs: Tensor, batch: Transitions, rows: Rows) -> Policy:
+        return Policy(outputs.detach().numpy(), self._log_std, self.logits, batch, rows)
 
     def _viewer(self, features: np.ndarray) -> Callable[[np.ndarray], Tensor]:
         """Gives the body's vectors for some rows. Images are too large to prepare all at once."""
         if self.plan.image:
             return lambda rows: self.body(*self.inputs(features[rows]))
-        numbers = self.encoder(features)
-        return lambda rows: self.body(numbers[rows])
+        numbers = self.encoder(features).numpy()
+        return lambda rows: self.body(torch.from_numpy(numbers.take(rows, axis=0)))
 
     def _whole(self, see: Callable[[np.ndarray], Tensor], count: int) -> Tensor:
         parts = np.array_split(np.arange(count), 1 + count // IMAGES_AT_ONCE)
@@ -130,7 +204,7 @@ class PPO(NetworkLearner):
         values: np.ndarray = self.critic(seen)[:, 0].numpy() * self.return_scale.item()
         return values
 
-    def _targets(self, seen: Tensor, batch: Transitions) -> tuple[Tensor, Tensor]:
+    def _targets(self, seen: Tensor, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
         """The advantages, and the critic's targets."""
         rewards, discounts = batch.rewards[:, 0], batch.discounts[:, 0]
         values = self._values(seen)
@@ -140,7 +214,7 @@ class PPO(NetworkLearner):
         gains = advantages(errors, decays, batch.streams)
         returns = gains + values
         self._rescale(float(np.sqrt(np.mean(returns**2))))
-        return torch.from_numpy(gains), torch.from_numpy(returns / self.return_scale.item())
+        return gains, returns / self.return_scale.item()
 
     def _rescale(self, typical_return: float) -> None:
         """Changes the critic's units but not its predictions."""
@@ -150,38 +224,10 @@ class PPO(NetworkLearner):
         if self.updates > 1:  # The first predictions are noise, and need not be kept.
             rescale(self.critic[-1], before / self.return_scale.item())
 
-    def _log_probabilities(
-        self, seen: Tensor, batch: Transitions, rows: np.ndarray
-    ) -> tuple[Tensor, Tensor]:
-        """Those of the choices made, and the mean entropy. Both may be off by a constant."""
-        outputs = self.actor(seen)
-        taken = entropy = torch.zeros(())
-        if self.plan.controls:
-            gaps = torch.from_numpy(batch.controls[rows]) - outputs[:, self.logits :]
-            deviations = gaps * (-self.log_std).exp()
-            entropy = self.log_std.sum()
-            taken = -0.5 * deviations.square().sum(dim=1) - entropy
-        if self.logits:
-            logs = masked(outputs[:, : self.logits], batch.available[rows]).log_softmax(dim=1)
-            taken = taken + logs.gather(1, torch.from_numpy(batch.alternatives[rows, None]))[:, 0]
-            entropy = entropy - (logs.exp() * logs).sum(dim=1).mean()
-        return taken, entropy
 
-    def _loss(
-        self,
-        seen: Tensor,
-        batch: Transitions,
-        rows: np.ndarray,
-        old: Tensor,
-        gains: Tensor,
-        returns: Tensor,
-    ) -> Tensor:
-        settings = self.settings
-        new, entropy = self._log_probabilities(seen, batch, rows)
-        gains = (gains - gains.mean()) / (gains.std(correction=0) + 1e-8)
-        loss = settings.vf_coef * nn.functional.mse_loss(self.critic(seen)[:, 0], returns)
-        loss = loss - clipped_objective(new - old, gains, settings.clip_range)
-        return loss - settings.ent_coef * entropy if settings.ent_coef else loss
+def _standardised(gains: np.ndarray) -> np.ndarray:
+    gaps: np.ndarray = gains - gains.sum() / len(gains)
+    return gaps / (sqrt(gaps @ gaps / len(gaps)) + 1e-8)
 
 
 def _orthogonal(network: nn.Sequential, last_gain: float) -> nn.Sequential:

@@ -16,6 +16,8 @@ SUCCESS_MEMORY = 20  # calls
 class Repeats:
     """A head with a goal explores less as it succeeds more. Any other explores less with time."""
 
+    lasting = ("success", "progress", "boldness")
+
     def __init__(
         self, plan: Network, settings: DQNSettings, streams: int, random: np.random.Generator
     ) -> None:

@@ -8,17 +8,20 @@ import numpy as np
 from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.networks import Network
 from hierarq.compiler.types import Sort
+from hierarq.runtime.lasting import Ring
 from hierarq.runtime.networks.encoder import waved
 from hierarq.runtime.networks.film import Film
 from hierarq.runtime.networks.interface import Transitions
 
 AT_START = ("features", "available", "alternatives", "controls", "evidence")
 AT_END = ("next_features", "next_available")
-KEPT = (*AT_START, *AT_END, "heads", "rewards", "discounts", "applies")
+LESSON = ("rewards", "discounts", "applies")
+KEPT = (*AT_START, *AT_END, "heads", *LESSON)
 MAX_BYTES = 2**30
 BINS = 32
 CELLS = 2**18
 BATCHES_PER_DRAW = 64
+_RUNNING = int(Outcome.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -35,23 +38,27 @@ class Batch:
     next_available: np.ndarray
 
 
+def row_bytes(plan: Network) -> int:
+    heads = len(plan.goal_heads)
+    return 8 * len(plan.features) + 12 * heads + plan.alternatives + 4 * plan.controls + 40
+
+
+def capacity_for(plan: Network) -> int:
+    asked_for: int | None = getattr(plan.learner.settings, "buffer_size", None)
+    return asked_for or min(1_000_000, MAX_BYTES // row_bytes(plan))
+
+
 class Replay:
+    lasting = ("ring", "oldest")
+
     def __init__(
-        self,
-        plan: Network,
-        capacity: int | None,
-        random: np.random.Generator,
-        film: Film | None = None,
+        self, plan: Network, random: np.random.Generator, film: Film | None = None
     ) -> None:
-        row_bytes = 8 * len(plan.features) + 12 * len(plan.goal_heads) + plan.alternatives + 40
-        self.capacity = capacity or min(1_000_000, MAX_BYTES // (row_bytes + 4 * plan.controls))
+        self.ring = Ring(capacity_for(plan))
+        self.capacity, self.columns = self.ring.capacity, self.ring.columns
         self.film = film if plan.image else None
         self.oldest = 0  # The rows before it have lost their frames.
         self.random = random
-        self.count = 0
-        self.columns: dict[str, np.ndarray] = {}
-        # The next choice of the same call, if it was greedy.
-        self.following = np.zeros(self.capacity, np.int64)
         self.open_calls: dict[int, int] = {}
 
         # A state's cell is its wide integers, binned, and its flags.
@@ -60,41 +67,42 @@ class Replay:
         self.binned += flags if self.binned else []
         self.widths = np.array([max(1, plan.features[at].count / BINS) for at in self.binned])
         self.mixers = random.integers(1, 2**31, len(self.binned))
-        self.cells = np.zeros(self.capacity, np.int32)
         self.drawn: Iterator[np.ndarray] = iter(())
 
-    def add(self, transitions: Transitions) -> None:
-        numbers = self.count + np.arange(len(transitions))
-        rows = numbers % self.capacity
-        self.count += len(transitions)
-        for name in KEPT:
-            values = getattr(transitions, name)
-            if name not in self.columns:
-                self.columns[name] = np.zeros((self.capacity, *values.shape[1:]), values.dtype)
-            self.columns[name][rows] = values
-        bins = (transitions.features[:, self.binned] // self.widths).astype(np.int64)
-        self.cells[rows] = bins @ self.mixers % CELLS
+    @property
+    def count(self) -> int:
+        return self.ring.count
 
-        self.following[rows] = NONE
+    def add(self, transitions: Transitions) -> None:
+        numbers = np.arange(self.count, self.count + len(transitions))
+        columns = {name: getattr(transitions, name) for name in KEPT}
+        # The next choice of the same call, if it was greedy.
+        columns["following"] = np.full(len(numbers), NONE)
+        if self.binned:
+            bins = (transitions.features[:, self.binned] // self.widths).astype(np.int64)
+            columns["cells"] = (bins @ self.mixers % CELLS).astype(np.int32)
+        self.ring.add(columns)
+
+        following, oldest = self.columns["following"], max(0, self.count - self.capacity)
         details = (numbers, transitions.streams, transitions.greedy, transitions.outcomes)
         for number, stream, greedy, outcome in zip(*(x.tolist() for x in details), strict=True):
             before = self.open_calls.pop(stream, NONE)
-            if greedy and before >= max(0, self.count - self.capacity):
-                self.following[before % self.capacity] = number % self.capacity
-            if outcome == Outcome.RUNNING:
+            if greedy and before >= oldest:
+                following[before % self.capacity] = number % self.capacity
+            if outcome == _RUNNING:
                 self.open_calls[stream] = number
 
     def sample(self, size: int, n_steps: int) -> Batch:
         """Returns run on only over the chooser's own greedy choices, as in Watkins's Q(lambda)."""
         rows = last = self._rows(size)
         kept = self.columns
-        rewards, discounts, applies = (kept[x][rows] for x in ("rewards", "discounts", "applies"))
+        rewards, discounts, applies = (kept[x].take(rows, axis=0) for x in LESSON)
         if n_steps > 1:
             # A longer return teaches one head, so with several, half the batch stays at one step.
             goes_on = np.arange(size) < (size if applies.shape[1] == 1 else size // 2)
             for _ in range(n_steps - 1):
-                goes_on &= self.following[last] != NONE
-                last = np.where(goes_on, self.following[last], last)
+                goes_on &= (following := kept["following"][last]) != NONE
+                last = np.where(goes_on, following, last)
                 rewards += goes_on[:, None] * discounts * kept["rewards"][last]
                 discounts = np.where(
                     goes_on[:, None], discounts * kept["discounts"][last], discounts
@@ -102,8 +110,8 @@ class Replay:
             is_chooser = np.arange(applies.shape[1]) == kept["heads"][rows, None]
             applies *= is_chooser | (last == rows)[:, None]
         return Batch(
-            **{name: kept[name][rows] for name in AT_START},
-            **{name: kept[name][last] for name in AT_END},
+            **{name: kept[name].take(rows, axis=0) for name in AT_START},
+            **{name: kept[name].take(last, axis=0) for name in AT_END},
             rewards=rewards,
             discounts=discounts,
             applies=applies,
@@ -117,7 +125,7 @@ class Replay:
             return self.random.integers(filled, size=size)
         if (rows := next(self.drawn, None)) is not None:
             return rows
-        cells = self.cells[:filled]
+        cells = self.columns["cells"][:filled]
         weights = np.bincount(cells)[cells] ** -0.5
         shape = (BATCHES_PER_DRAW, size)
         self.drawn = iter(self.random.choice(filled, shape, p=weights / weights.sum()))

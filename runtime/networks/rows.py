@@ -10,14 +10,14 @@ from hierarq.runtime.networks.interface import Questions, Transitions
 
 
 def read_questions(m: State, rows: np.ndarray, plan: Network, film: Film | None) -> Questions:
-    features = m.features[rows, START, : plan.width]
-    available = m.masks[rows, START, : plan.alternatives]
+    features = m.features[:, START, : plan.width][rows]
+    available = m.masks[:, START, : plan.alternatives][rows]
     pixels = film.stacks(features) if film and plan.image else None
     return Questions(rows, m.experience["head"][rows], features, available, pixels)
 
 
 def read_transitions(m: State, rows: np.ndarray, plan: Network) -> Transitions:
-    headers = m.experience[rows]
+    headers = m.experience.take(rows)
     features = m.features[rows, :, : plan.width]
     masks = m.masks[rows, :, : plan.alternatives]
     lessons = m.lessons[rows, :, : len(plan.goal_heads)]

@@ -15,12 +15,12 @@ from hierarq.compiler.settings import SACSettings
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions
-from hierarq.runtime.networks.module import Follower, Opinion, layers, masked, rescale, seeded
+from hierarq.runtime.networks.layers import Follower, layers, masked, rescale, seeded
+from hierarq.runtime.networks.module import Opinion
 from hierarq.runtime.networks.noise import Drift
 from hierarq.runtime.networks.off_policy import SOFT_TAU, OffPolicyLearner
 from hierarq.runtime.networks.replay import Batch
 
-ACTOR_DELAY = 2  # updates of the critics
 POLICY_TAU = 0.01
 FIRST_TEMPERATURE = 0.05
 TEMPERATURE_RATE = 0.01
@@ -84,10 +84,9 @@ class Critics(Follower):
     def forward(self, seen: Tensor, controls: Tensor) -> Tensor:
         units = torch.cat([seen, controls], dim=1).expand(2, -1, -1)
         for layer in self.hidden:
-            units = layer(units)
-            units = nn.functional.layer_norm(units, units.shape[2:]).relu_()
-        values: Tensor = self.last(units)
-        return values
+            units = layer.forward(units)
+            units = torch.layer_norm(units, units.shape[2:]).relu_()
+        return self.last.forward(units)
 
 
 class SAC(OffPolicyLearner):
@@ -95,12 +94,19 @@ class SAC(OffPolicyLearner):
     an option to put off reaching its goal."""
 
     settings: SACSettings
+    lasting = (
+        *OffPolicyLearner.lasting,
+        "critics_optimiser",
+        "actor_optimiser",
+        "drift",
+        "least_spread",
+    )
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
         hidden = self.settings.net_arch
         with seeded(seed):
-            body, width = make_body(plan, self.encoder.size)
+            body, width = make_body(plan, self.encoder.size, run.device)
             self.actor = Actor([width, *hidden], plan.alternatives, plan.controls)
             self.critics = Critics(body, [width + plan.controls, *hidden], plan.alternatives)
         self.policy, self.targets = deepcopy(self.actor), deepcopy(self.critics)
@@ -166,12 +172,14 @@ class SAC(OffPolicyLearner):
                 2, torch.from_numpy(batch.alternatives)[:, None].expand(2, -1, 1)
             )
         loss = nn.functional.mse_loss(values, self._targets(batch).expand_as(values))
-        self.descend(self.critics_optimiser, loss, learning_rate)
+        self.notes["loss"].append(loss.item())
+        self.descend(self.critics_optimiser, learning_rate, [loss])
         self.targets.follow(self.critics, settings.tau or SOFT_TAU)
 
-        if self.updates % ACTOR_DELAY == 0:
+        if self.updates % settings.policy_delay == 0:
             loss = self._actor_loss(seen.detach(), batch.available)
-            self.descend(self.actor_optimiser, loss, learning_rate, "actor_loss")
+            self.notes["actor_loss"].append(loss.item())
+            self.descend(self.actor_optimiser, learning_rate, [loss])
             self.policy.follow(self.actor, max(POLICY_TAU, 10 / (8 + self.updates)))
 
     def rescale_values(self, factor: float) -> None:

@@ -1,37 +1,38 @@
-"""Run folders: the spec, the settings and metrics as JSON, and the learned state as safetensors."""
+"""Describes a run for its folder, and reads one back."""
 
 import hashlib
-import json
 import platform
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.program import Program, compile_program
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar import parser
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.grammar.sources import Source
 from hierarq.runtime.metrics import Metrics, NodeStatistics, Progress
-from hierarq.runtime.networks.making import Diverged, make_learners
-from hierarq.runtime.runs.events import append_events
+from hierarq.runtime.networks.hardware import threads_for
+from hierarq.runtime.networks.making import make_learners
 from hierarq.runtime.runs.layout import (
+    BEST,
     FORMAT,
     LEARNED,
     METRICS,
     RUN,
     SPEC,
+    inside,
     read_json,
     reporting_damage,
 )
 from hierarq.runtime.runs.migration import from_format_1
+from hierarq.runtime.runs.storage import read_arrays
 from hierarq.runtime.training import Learned, lanes_for
 
 LIBRARIES = (
@@ -46,79 +47,12 @@ LIBRARIES = (
 )
 
 
-@contextmanager
-def writing(folder: Path, program: Program, own_env: bool) -> Iterator[Callable[[Learned], None]]:
-    """Gives a function that saves the run. Each checkpoint replaces the one before."""
-    writer = _Writer(folder, program, own_env)
-    with _claim(folder):
-        try:
-            yield writer.write
-        except Diverged as error:
-            if writer.steps is None:
-                raise
-            kept = f"The checkpoint from step {writer.steps:,} stays in {folder}"
-            raise HierarqError(f"{error}. {kept}") from error
-
-
-@contextmanager
-def _claim(folder: Path) -> Iterator[None]:
-    """Holds a new or empty folder for one run. If nothing gets saved, it leaves nothing behind."""
-    is_new = not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise FileExistsError
-        (folder / SPEC).touch(exist_ok=False)  # Only one of two processes can succeed here.
-    except FileExistsError:
-        raise HierarqError(f"{folder} already exists; name a new folder for the run") from None
-    except OSError as error:
-        raise HierarqError(f"cannot write to {folder}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        if not (folder / LEARNED).exists():
-            with suppress(OSError):
-                (folder / SPEC).unlink()
-                if is_new:
-                    folder.rmdir()
-
-
-class _Writer:
-    def __init__(self, folder: Path, program: Program, own_env: bool) -> None:
-        self.folder, self.spec = folder, program.hierarchy.spec.source.text
-        self.description = description_of(program, own_env)
-        self.steps: int | None = None  # Those of the last checkpoint.
-
-    def write(self, learned: Learned) -> None:
-        arrays = {f"table/{name}": array for name, array in learned.tables.items()}
-        for network in learned.networks:
-            arrays |= {f"network {network.plan.name}/{k}": v for k, v in network.weights().items()}
-        written = -1 if self.steps is None else self.steps
-        try:
-            self._replace(SPEC, self.spec.encode())
-            self._replace(LEARNED, save({k: np.array(v, order="C") for k, v in arrays.items()}))
-            # The run's own file comes last, so that a folder that has it is whole.
-            for name, data in ((METRICS, asdict(learned.metrics)), (RUN, self.description)):
-                self._replace(name, json.dumps(data, indent=1).encode() + b"\n")
-            append_events(self.folder, [x for x in learned.metrics.curve if x.steps > written])
-        except OSError as error:
-            raise HierarqError(f"cannot write to {self.folder}: {error.strerror}") from None
-        self.steps = learned.metrics.steps
-
-    def _replace(self, name: str, contents: bytes) -> None:
-        draft = self.folder / f"{name}.part"
-        try:
-            draft.write_bytes(contents)
-            draft.replace(self.folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
 def description_of(program: Program, own_env: bool) -> dict[str, Any]:
     hierarchy = program.hierarchy
     # Defaults are written out, so that the run does not depend on a later version's.
     settings = hierarchy.overrides | asdict(hierarchy.settings)
     settings |= {"n_envs": lanes_for(program), "n_stack": program.spec.frames_stacked}
+    settings |= {"threads": threads_for(program)}
     for name, learner in program.learners.items():
         own = {"learn": learner.name, **asdict(learner.settings)}
         if learner.name == "table":
@@ -126,7 +60,7 @@ def description_of(program: Program, own_env: bool) -> dict[str, Any]:
         settings |= {f"{name}.{key}": value for key, value in own.items()}
     return {
         "format": FORMAT,
-        "spec_sha256": _digest(hierarchy),
+        "spec_sha256": _digest(hierarchy.spec.source),
         "flat": hierarchy.is_flat,
         "own_env": own_env,
         "settings": {
@@ -138,27 +72,43 @@ def description_of(program: Program, own_env: bool) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Stored:
+class Described:
     program: Program
     own_env: bool  # Whether it was trained on an environment that was passed in from Python.
+    format: int
+
+
+@dataclass(frozen=True)
+class Stored(Described):
     arrays: dict[str, dict[str, np.ndarray]]  # By owner, then by name.
+    note: Any  # From format 3: the point of the curve at which it was learned, and `nodes` then.
 
 
-def read_stored(folder: Path) -> Stored:
+def read_description(folder: Path) -> Described:
     run = read_json(folder, RUN)
     with reporting_damage(folder):
-        hierarchy = Hierarchy(parser.parse_source(parser.read(folder / SPEC)))
-        if _digest(hierarchy) != run["spec_sha256"]:
+        source = parser.read(inside(folder, SPEC))
+        if _digest(source) != run["spec_sha256"]:
             raise HierarqError(f"{folder / SPEC} has been edited since training; restore it")
+        hierarchy = Hierarchy(parser.parse_source(source))
         hierarchy = (hierarchy.flat() if run["flat"] else hierarchy).with_settings(run["settings"])
         program = compile_program(hierarchy, Spaces.from_json(run["spaces"]))
+        return Described(program, run["own_env"], run["format"])
+
+
+def read_stored(folder: Path, best: bool = False) -> Stored:
+    described = read_description(folder)
+    if best and not (folder / BEST).exists():
+        raise HierarqError(f"{folder} has only its latest policy; the best is kept while training")
+    with reporting_damage(folder):
+        flat, note = read_arrays(inside(folder, BEST if best else LEARNED), described.format >= 3)
         arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for key, array in load((folder / LEARNED).read_bytes()).items():
+        for key, array in flat.items():
             owner, _, name = key.partition("/")
             arrays[owner][name] = array
-        if run["format"] == 1:
-            from_format_1(program, arrays)
-        return Stored(program, run["own_env"], arrays)
+        if described.format == 1:
+            from_format_1(described.program, arrays)
+        return Stored(described.program, described.own_env, described.format, arrays, note)
 
 
 def read_learned(folder: Path, stored: Stored) -> Learned:
@@ -167,18 +117,17 @@ def read_learned(folder: Path, stored: Stored) -> Learned:
         for network in networks:
             network.load(stored.arrays[f"network {network.plan.name}"])
         written = read_json(folder, METRICS)
-        metrics = Metrics(
-            [Progress(**point) for point in written["curve"]],
-            {name: NodeStatistics(**counts) for name, counts in written["nodes"].items()},
-        )
-        if not metrics.curve:
-            raise ValueError(f"{METRICS} has no curve")
+        curve = [Progress(**point) for point in written["curve"]]
+        note = stored.note or {"point": vars(curve[-1]), "nodes": written["nodes"]}
+        last = Progress(**note["point"])
+        nodes = {name: NodeStatistics(**counts) for name, counts in note["nodes"].items()}
+        metrics = Metrics([*(each for each in curve if each.steps < last.steps), last], nodes)
     return Learned(stored.arrays["table"], networks, metrics)
 
 
-def _digest(hierarchy: Hierarchy) -> str:
+def _digest(source: Source) -> str:
     """What was learned fits only the spec that it was learned for."""
-    return hashlib.sha256(hierarchy.spec.source.text.encode()).hexdigest()
+    return hashlib.sha256(source.text.encode()).hexdigest()
 
 
 def _versions() -> dict[str, str]:

@@ -23,12 +23,12 @@ from hierarq.compiler.program import Program
 from hierarq.compiler.terms import Form, parts
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.environments.model import Model, Sights
 from hierarq.runtime.inspection.appraisal import appraise
 from hierarq.runtime.inspection.situations import Situations
 from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import ENV_REWARD, TERMINATED, Pauses, Status
-from hierarq.runtime.solving.model import Model, Sights
 from hierarq.runtime.solving.opening import weight_of
 
 MOST_POINTS = 1_000_000

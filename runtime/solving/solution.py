@@ -16,12 +16,12 @@ from hierarq.compiler.program import compile_checked
 from hierarq.compiler.spaces import Spaces
 from hierarq.runtime import MAX_STEPS
 from hierarq.runtime.environments.making import EnvFactory
+from hierarq.runtime.environments.model import Model, NoModel, Sights, model_of
 from hierarq.runtime.inspection.explanation import variables_in
 from hierarq.runtime.inspection.situations import read
 from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.metrics import Metrics
 from hierarq.runtime.solving.chain import Chain, Sort, unfold
-from hierarq.runtime.solving.model import Model, NoModel, Sights, model_of
 from hierarq.runtime.solving.opening import opened, unconstrained
 from hierarq.runtime.solving.values import best_values
 from hierarq.runtime.training import Learned

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from math import sqrt
 from typing import Any
 
@@ -28,13 +29,12 @@ Outcomes = dict[tuple[int, float, bool], float]
 @dataclass(frozen=True)
 class Model:
     moves: np.ndarray
-    first: (
-        np.ndarray
-    )  # [state, action]: where its moves start. Actions count from the space's start.
+    first: np.ndarray  # [state, action]: where its moves start.
     counts: np.ndarray
     starts: np.ndarray  # The chance of each state.
     horizon: int | None
-    checked_steps: int
+    reachable: np.ndarray
+    checked_steps: int = 0
 
 
 class NoModel(HierarqError):
@@ -76,9 +76,9 @@ def model_of(make: EnvFactory, sights: list[Sights]) -> Model:
         counts = np.array([[len(each) for each in row] for row in table])
         moves = np.array([(p, *x) for row in table for each in row for x, p in each.items()], MOVE)
         first = (counts.cumsum() - counts.ravel()).reshape(counts.shape)
-        model = Model(moves, first, counts, starts, _time_limit(env), 0)
+        model = Model(moves, first, counts, starts, _time_limit(env), _reachable(table, starts))
         steps = _Trial(env, model, table, [x for x in sights if x.reads_info]).run()
-    return Model(moves, first, counts, starts, model.horizon, steps)
+    return replace(model, checked_steps=steps)
 
 
 def _declared(env: Env) -> tuple[list[list[Outcomes]], np.ndarray]:
@@ -140,7 +140,7 @@ class _Trial:
         expected = self.model.starts * RESETS
         if (np.abs(starts - expected) > SUSPICIOUS * np.sqrt(expected) + SUSPICIOUS).any():
             raise NoModel("its resets do not follow `initial_state_distrib`")
-        good, reachable, steps = self._good_actions(), self._reachable(), 0
+        good, reachable, steps = self._good_actions(), len(self.model.reachable), 0
         while steps < STEPS or (
             steps < MOST_STEPS and any(len(x.rows) < reachable for x in self.sights)
         ):
@@ -149,7 +149,32 @@ class _Trial:
             abs(self.surplus[x]) > SUSPICIOUS * sqrt(self.variance[x]) + 1 for x in self.variance
         ):
             raise NoModel("its steps do not follow the chances in `P`")
-        return steps
+        return steps + self._sweep()
+
+    def _sweep(self) -> int:
+        """Tries every move once, if the environment keeps its state in `s`, as toy-text ones do."""
+        base: Any = self.env.unwrapped
+        if self._reset() != getattr(base, "s", None):
+            return 0
+        moves = self.model.moves
+        inside = {*np.flatnonzero(self.model.starts).tolist()}
+        inside |= {*moves["following"][~moves["ends"]].tolist()} & {*self.model.reachable.tolist()}
+        for state, action in product(sorted(inside), range(len(self.table[0]))):
+            self.env.reset()
+            base.s = state
+            self._step(state, action)
+        return len(inside) * len(self.table[0])
+
+    def _step(self, state: int, action: int) -> tuple[tuple[int, float, bool], bool, Any]:
+        number = int(self.env.action_space.start) + action  # type: ignore[attr-defined]
+        following, reward, ends, truncated, info = self.env.step(number)
+        if (seen := (int(following), float(reward), bool(ends))) not in self.table[state][action]:
+            raise NoModel(
+                f"action {number} in state {state} gave state {seen[0]}, "
+                f"reward {seen[1]:g}{' and an ending' * seen[2]}, which `P` rules out. "
+                "A wrapper or a rule in `step` has changed the environment"
+            )
+        return seen, truncated, info
 
     def _reset(self) -> int:
         state, info = self.env.reset()
@@ -160,18 +185,12 @@ class _Trial:
         return int(state)
 
     def _episode(self, good: list[int], boldness: float) -> int:
-        state, first = self._reset(), int(self.env.action_space.start)  # type: ignore[attr-defined]
+        state = self._reset()
         for step in range(1, STEPS // 10):
             draw = self.random.random()
             action = int(draw / boldness * len(self.table[0])) if draw < boldness else good[state]
-            following, reward, ends, truncated, info = self.env.step(first + action)
-            outcomes, seen = self.table[state][action], (int(following), float(reward), bool(ends))
-            if seen not in outcomes:
-                raise NoModel(
-                    f"action {first + action} in state {state} gave state {seen[0]}, "
-                    f"reward {seen[1]:g}{' and an ending' * seen[2]}, which `P` rules out. "
-                    "A wrapper or a rule in `step` has changed the environment"
-                )
+            seen, truncated, info = self._step(state, action)
+            outcomes, ends = self.table[state][action], seen[2]
             if not ends and bool(truncated) != (step == self.model.horizon):
                 raise NoModel("it truncates episodes by a rule of its own, and not by `TimeLimit`")
             for at, (each, chance) in enumerate(outcomes.items() if len(outcomes) > 1 else ()):
@@ -193,13 +212,14 @@ class _Trial:
             values = np.add.reduceat(gains, model.first.ravel()).reshape(values.shape)
         return [int(each) for each in values.argmax(axis=1)]
 
-    def _reachable(self) -> int:
-        inside = np.flatnonzero(self.model.starts).tolist()
-        visited, seen = set(inside), set(inside)
-        for state in inside:
-            for following, _, ends in (x for each in self.table[state] for x in each):
-                seen.add(following)
-                if not ends and following not in visited:
-                    visited.add(following)
-                    inside.append(following)
-        return len(seen)
+
+def _reachable(table: list[list[Outcomes]], starts: np.ndarray) -> np.ndarray:
+    inside = np.flatnonzero(starts).tolist()
+    visited, seen = set(inside), set(inside)
+    for state in inside:
+        for following, _, ends in (x for each in table[state] for x in each):
+            seen.add(following)
+            if not ends and following not in visited:
+                visited.add(following)
+                inside.append(following)
+    return np.array(sorted(seen))

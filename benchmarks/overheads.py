@@ -1,0 +1,97 @@
+"""Times what hierarq adds to a bare simulator, and what a deep hierarchy adds to a flat one.
+
+python benchmarks/overheads.py
+"""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from time import perf_counter
+from typing import Any
+
+import gymnasium
+import numpy as np
+from speed import spread
+
+import hierarq
+
+ROUNDS = 3
+TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
+CART = 'env "CartPole-v1"\nactions: left, right\nobserve:\n    cart = obs\n'
+SAME_UPDATES = {"n_envs": 16, "train_freq": 1, "gradient_steps": 2, "learning_starts": 100}
+
+
+def bare(env_id: str, steps: int, **arguments: Any) -> float:
+    env = gymnasium.make(env_id, **arguments)
+    env.reset(seed=0)
+    actions = [env.action_space.sample() for _ in range(steps)]
+    actions = [int(x) for x in actions] if np.ndim(actions[0]) == 0 else actions
+    started = perf_counter()
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
+    return steps / (perf_counter() - started)
+
+
+def rate(hierarchy: hierarq.Hierarchy, steps: int, **settings: Any) -> float:
+    return (
+        steps
+        / hierarq.train(hierarchy, steps, progress=False, **settings).metrics.curve[-1].seconds
+    )
+
+
+def deep_spec() -> str:
+    """Root, three levels of tasks, and 50 options that share a network."""
+    nodes = ["task Root:\n    sees []\n    choose A0, A1"]
+    for level, below, count, callees in (
+        ("A", "B", 2, 4),
+        ("B", "C", 4, 10),
+        ("C", "Push", 10, 50),
+    ):
+        for number in range(count):
+            calls = ", ".join(f"{below}{x}" for x in range(number, callees, count))
+            nodes.append(
+                f"task {level}{number}:\n    limit 2 choices\n    sees []\n    choose {calls}"
+            )
+    for number in range(50):
+        nodes.append(
+            f"option Push{number}:\n    until abs(cart[0] - {number / 25 - 1}) < 0.02\n    limit 10"
+        )
+    return CART + "\n".join(nodes)
+
+
+def show(name: str, ours: Callable[[], float], other: Callable[[], float]) -> None:
+    pairs = [(ours(), other()) for _ in range(ROUNDS)]
+    rates = [spread([each[at] for each in pairs], ",.0f") for at in (0, 1)]
+    print(
+        f"| {name} |",
+        " | ".join([*rates, spread([x / y for x, y in pairs], ".2f")]),
+        "|",
+        flush=True,
+    )
+
+
+def main() -> None:
+    taxi, deep = hierarq.load(TAXI), hierarq.parse(deep_spec())
+    flat = hierarq.parse(CART + "option Root:\n    reward env_reward\n    learn dqn(n_steps=3)")
+    print("| work | steps a second | beside | ratio |")
+    for kind, spec in (("flat", taxi.flat()), ("MAXQ", taxi)):
+        for way, steps in (("through Gymnasium", 200_000), ("on its model", 3_000_000)):
+            show(
+                f"{kind} taxi {way}, beside the bare simulator",
+                partial(rate, spec, steps),
+                partial(bare, "Taxi-v4", 100_000),
+            )
+    show(
+        "50 options five deep, beside one DQN",
+        partial(rate, deep, 16_000, **SAME_UPDATES),
+        partial(rate, flat, 16_000, **SAME_UPDATES),
+    )
+    for env_id in ("HalfCheetah-v5", "Ant-v5", "ale_py:ALE/Breakout-v5"):
+        arguments = {"obs_type": "ram"} if "ALE" in env_id else {}
+        rates = [bare(env_id, 3_000, **arguments) for _ in range(ROUNDS)]
+        print(f"| bare {env_id}, on one core | {spread(rates, ',.0f')} | | |")
+
+
+if __name__ == "__main__":
+    main()
