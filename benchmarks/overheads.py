@@ -18,7 +18,13 @@ import hierarq
 ROUNDS = 3
 TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
 CART = 'env "CartPole-v1"\nactions: left, right\nobserve:\n    cart = obs\n'
-SAME_UPDATES = {"n_envs": 16, "train_freq": 1, "gradient_steps": 2, "learning_starts": 100}
+SAME_UPDATES = {
+    "n_envs": 16,
+    "train_freq": 1,
+    "gradient_steps": 2,
+    "learning_starts": 100,
+    "n_steps": 1,
+}
 
 
 def bare(env_id: str, steps: int, **arguments: Any) -> float:
@@ -60,6 +66,12 @@ def deep_spec() -> str:
     return CART + "\n".join(nodes)
 
 
+def wide_cart() -> gymnasium.Env[Any, Any]:
+    """So many actions that one DQN has as many outputs as the 50 options have."""
+    space = gymnasium.spaces.Discrete(149)
+    return gymnasium.wrappers.TransformAction(gymnasium.make("CartPole-v1"), lambda x: x % 2, space)
+
+
 def show(name: str, ours: Callable[[], float], other: Callable[[], float]) -> None:
     pairs = [(ours(), other()) for _ in range(ROUNDS)]
     rates = [spread([each[at] for each in pairs], ",.0f") for at in (0, 1)]
@@ -73,7 +85,8 @@ def show(name: str, ours: Callable[[], float], other: Callable[[], float]) -> No
 
 def main() -> None:
     taxi, deep = hierarq.load(TAXI), hierarq.parse(deep_spec())
-    flat = hierarq.parse(CART + "option Root:\n    reward env_reward\n    learn dqn(n_steps=3)")
+    flat = hierarq.parse(CART + "option Root:\n    reward env_reward\n    learn dqn")
+    wide = hierarq.parse("option Root:\n    reward env_reward", env=wide_cart)
     print("| work | steps a second | beside | ratio |")
     for kind, spec in (("flat", taxi.flat()), ("MAXQ", taxi)):
         for way, steps in (("through Gymnasium", 200_000), ("on its model", 3_000_000)):
@@ -82,11 +95,12 @@ def main() -> None:
                 partial(rate, spec, steps),
                 partial(bare, "Taxi-v4", 100_000),
             )
-    show(
-        "50 options five deep, beside one DQN",
-        partial(rate, deep, 16_000, **SAME_UPDATES),
-        partial(rate, flat, 16_000, **SAME_UPDATES),
-    )
+    for kind, spec in (("of its size", wide), ("with one head", flat)):
+        show(
+            f"50 options five deep, beside a flat DQN {kind}",
+            partial(rate, deep, 16_000, **SAME_UPDATES),
+            partial(rate, spec, 16_000, **SAME_UPDATES),
+        )
     for env_id in ("HalfCheetah-v5", "Ant-v5", "ale_py:ALE/Breakout-v5"):
         arguments = {"obs_type": "ram"} if "ALE" in env_id else {}
         rates = [bare(env_id, 3_000, **arguments) for _ in range(ROUNDS)]

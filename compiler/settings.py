@@ -123,6 +123,7 @@ class NetworkSettings(LearnerSettings):
         lambda x: isinstance(x, list) and all(map(_is_convolution, x)),
     )
     features_dim: int = _count(128)
+    layer_norm: bool = _flag(True)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.batch import Episode, Machine
 from hierarq.runtime.machine.state import TERMINATED, TRUNCATED, Status
 from hierarq.runtime.metrics import NodeStatistics, node_statistics
-from hierarq.runtime.networks.hardware import using_threads
+from hierarq.runtime.networks.hardware import one_thread
 from hierarq.runtime.seeds import Purpose, seeds_for
 from hierarq.runtime.training import Learned
 
@@ -56,7 +56,7 @@ def evaluate(
     cut_off = steps = 0
     env_seeds = seeds_for(Purpose.EVALUATION_ENVIRONMENTS, seed, lanes)
     simulators = connect(program, make, m, env_seeds, episodes * TYPICAL_EPISODE)
-    with closing(simulators), using_threads(learned.networks):
+    with closing(simulators), one_thread(learned.networks):
         while any(remaining):
             simulators.start(statuses := machine.status.tolist())
             simulators.finish()

@@ -1,4 +1,4 @@
-"""Refuses a run that would not fit in memory, before it starts."""
+"""How much memory a run takes. One that would not fit is refused before it starts."""
 
 from contextlib import suppress
 from itertools import pairwise
@@ -10,11 +10,21 @@ from hierarq.compiler.program import Program
 from hierarq.compiler.settings import NetworkSettings, PPOSettings, ReplaySettings
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.networks.film import film_for
-from hierarq.runtime.networks.replay import capacity_for, row_bytes
 
+USUAL_REPLAY = 2**30  # bytes at most
 BYTES_A_WEIGHT = 32  # With its gradient, Adam's moments, and the slow copies.
 BYTES_A_UNIT = 32  # of a hidden layer, for each row of a batch
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def row_bytes(plan: Network) -> int:
+    heads = len(plan.goal_heads)
+    return 8 * len(plan.features) + 12 * heads + plan.alternatives + 4 * plan.controls + 40
+
+
+def capacity_for(plan: Network) -> int:
+    asked_for: int | None = getattr(plan.learner.settings, "buffer_size", None)
+    return asked_for or min(1_000_000, USUAL_REPLAY // row_bytes(plan))
 
 
 def require_room(program: Program, lanes: int) -> None:

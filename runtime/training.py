@@ -27,7 +27,7 @@ from hierarq.runtime.machine.state import TRUNCATED, Status
 from hierarq.runtime.memory import require_room
 from hierarq.runtime.metrics import Log, Metrics, Progress
 from hierarq.runtime.networks.film import film_for
-from hierarq.runtime.networks.hardware import device_for, threads_for, using_threads
+from hierarq.runtime.networks.hardware import device_for, one_thread, set_threads, threads_for
 from hierarq.runtime.networks.interface import Learner
 from hierarq.runtime.networks.making import Diverged, make_learners
 from hierarq.runtime.seeds import Purpose, seeds_for
@@ -73,6 +73,7 @@ class Training:
         self.steps = self.starts = 0
         self._state = allocate(program, self.lanes, True, HELD_ROWS * bool(program.networks))
         self._borrow, self._observer = borrow, observer
+        self._threads = threads_for(program)
 
     def go_on_from(self, checkpoint: dict[str, Any]) -> None:
         self._borrow = lambda *_: None  # The checkpoint has what was borrowed.
@@ -140,7 +141,7 @@ class Training:
         learners = [each for each in machine.networks if not each.plan.learner.settings.frozen]
         rounds, races = 0, bool(len(machine.state.moves))
         log.start_clock()
-        with using_threads(machine.networks, threads_for(self.program)), watchdog.watching():
+        with one_thread(machine.networks), watchdog.watching():
             while (steps := self.steps) < budget and not stop.is_set():
                 watch()
                 if races:
@@ -164,6 +165,8 @@ class Training:
 
     def _learn(self, learners: list[Learner]) -> None:
         self.machine.holds_back = all(each.is_waiting(self.steps) for each in learners)
+        # Idle threads spin, and would take the cores from the simulators.
+        set_threads(1 if self.machine.holds_back else self._threads)
         if not self.machine.holds_back:
             self.machine.deliver()
             for each in learners:

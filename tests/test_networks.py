@@ -1,6 +1,7 @@
 """Network learners: their update rules by hand, and what they learn on tiny worlds."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -13,10 +14,11 @@ from hierarq import HierarqError
 from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.types import BOOL, REAL, Sort, Type
 from hierarq.runtime.networks.adam import Adam
-from hierarq.runtime.networks.dqn import double_q_targets
+from hierarq.runtime.networks.dqn import Lesson, double_q_errors
 from hierarq.runtime.networks.encoder import Encoder
 from hierarq.runtime.networks.interface import Questions, Transitions
-from hierarq.runtime.networks.ppo import advantages, clipped_objective
+from hierarq.runtime.networks.layers import layers
+from hierarq.runtime.networks.ppo import Policy, advantages, clipped_objective
 from hierarq.runtime.networks.replay import Replay
 from hierarq.runtime.networks.sac import squashed
 
@@ -34,8 +36,13 @@ def value(agent, *features, head=0):
 
 
 def test_double_q_values_the_online_choice_by_the_target():
-    online, target = torch.tensor([[1.0, 2.0]]), torch.tensor([[30.0, 10.0]])
-    assert double_q_targets(torch.tensor([1.0]), torch.tensor([0.5]), online, target).item() == 6
+    values, online, target, errors = np.float32(
+        [[[[9, 0, 0]]], [[[1, 2, 3]]], [[[30, 10, 50]]], [[[0, 0, 0]]]]
+    )
+    one = np.ones((1, 1), np.float32)
+    lesson = Lesson(np.array([0]), one, one / 2, one, np.array([[True, True, False]]))
+    double_q_errors(values, online, target, lesson, (-99.0, 99.0), errors)
+    assert errors.ravel().tolist() == [9 - (1 + 10 / 2), 0, 0]
 
 
 def test_advantages_follow_each_stream_and_stop_at_its_end():
@@ -44,8 +51,35 @@ def test_advantages_follow_each_stream_and_stop_at_its_end():
 
 
 def test_the_clipped_objective_is_pessimistic():
-    ratios, gains = torch.tensor([2.0, 2.0]), torch.tensor([1.0, -1.0])
-    assert clipped_objective(ratios.log(), gains, 0.2).item() == approx((1.2 - 2) / 2)
+    objective, slopes = clipped_objective(np.log([2.0, 2.0]), np.array([1.0, -1.0]), 0.2)
+    assert (objective, slopes.tolist()) == (approx((1.2 - 2) / 2), approx([0, -1]))
+
+
+def test_a_policys_slopes_are_those_that_autograd_finds():
+    random = np.random.default_rng(0)
+    outputs, log_std, weights, controls = (random.normal(size=x) for x in ((4, 5), 2, 4, (4, 2)))
+    available = np.array([[True, True, row > 1] for row in range(4)])
+    made = SimpleNamespace(
+        controls=controls, available=available, alternatives=np.array([0, 1, 2, 0])
+    )
+    given = [torch.tensor(each, requires_grad=True) for each in (outputs, log_std)]
+    logits = given[0][:, :3].masked_fill(torch.tensor(~available), -1e9)
+    pick = torch.distributions.Categorical(logits=logits)
+    aim = torch.distributions.Normal(given[0][:, 3:], given[1].exp())
+    logs = pick.log_prob(torch.tensor(made.alternatives)) + aim.log_prob(
+        torch.tensor(controls)
+    ).sum(1)
+    entropy = (pick.entropy() + aim.entropy().sum(1)).mean()
+    known = torch.autograd.grad(logs @ torch.tensor(weights) + 0.3 * entropy, given)
+    policy = Policy(outputs, log_std, 3, made, slice(None))
+    assert policy.log_chances - np.log(2 * np.pi) == approx(logs.detach().numpy())
+    for found, expected in zip(policy.slopes(weights, 0.3), known, strict=True):
+        assert found == approx(expected.numpy())
+
+
+def test_large_batches_go_through_the_same_layers():
+    network, inputs = layers([3, 64, 64, 2], torch.nn.LayerNorm, torch.nn.Tanh), torch.randn(200, 3)
+    torch.testing.assert_close(network(inputs), torch.nn.Sequential(*network)(inputs))
 
 
 def test_the_encoder_goes_by_type():
@@ -60,8 +94,8 @@ def test_the_encoder_goes_by_type():
 
 
 def test_n_step_returns_stop_at_exploration_and_at_endings():
-    [plan] = compiled("option Root:\n  learn dqn", counter()).networks
-    replay = Replay(plan, 100, np.random.default_rng(0))
+    [plan] = compiled("option Root:\n  learn dqn(buffer_size=100)", counter()).networks
+    replay = Replay(plan, np.random.default_rng(0))
     states = np.arange(6, dtype=np.float32)[:, None]
     ones = np.ones((6, 1), np.float32)
     replay.add(
@@ -241,7 +275,7 @@ def test_adam_steps_as_torchs_own_does():
     theirs, inputs = deepcopy(ours), torch.arange(6.0).view(2, 3)
     adam, known = Adam(ours, max_norm=20), torch.optim.Adam(theirs.parameters(), 0.1)
     for scale in (1, 100, 0.01):
-        adam.descend(scale * ours(inputs).sum(), 0.1)
+        adam.descend([scale * ours(inputs).sum()], [], 0.1)
         known.zero_grad()
         (scale * theirs(inputs).sum()).backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), 20)

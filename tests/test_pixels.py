@@ -65,7 +65,11 @@ def test_each_frame_is_stored_once_and_stacked_within_its_episode(workers):
     network = learner(agent, "Root")
     film, features = network.run.film, network.replay.columns["features"][:12:2]
     assert film.stacks(features)[:, :, 0, 0].tolist() == [[1, 1, 1], [1, 1, 2], [1, 2, 3]] * 2
-    assert (film.count, film.frames.dtype, features.shape[1]) == (16, np.uint8, 1)
+    assert (film.ring.count, film.ring.columns["frames"].dtype, features.shape[1]) == (
+        16,
+        np.uint8,
+        1,
+    )
 
 
 def test_replay_never_samples_a_transition_whose_frames_are_gone():
@@ -73,12 +77,12 @@ def test_replay_never_samples_a_transition_whose_frames_are_gone():
     batch = network.replay.sample(500, n_steps=1)
     stacks = network.run.film.stacks(batch.features)[:, :, 0, 0]
     assert np.unique(stacks, axis=0).tolist() == [[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]]
-    assert network.run.film.count - batch.features.min() <= 54
+    assert network.run.film.ring.count - batch.features.min() <= 54
 
 
 def test_frame_numbers_stay_exact_in_a_long_run():
     film = Film((1, 1, 1), depth=2, lanes=1, kept=5)
-    film.count, lane = 2**24 - 20, np.array([0])
+    film.ring.count, lane = 2**24 - 20, np.array([0])
     for time in range(1, 40):
         features = np.float32([film.record(lane, np.uint8(time), np.array([time == 1]))])
         assert film.stacks(features).ravel().tolist() == [max(1, time - 1), time]

@@ -11,13 +11,13 @@ import hierarq.runtime.networks.module  # The clock starts after imports, for ev
 # Its own defaults would do other work than the peers do, or start from another policy.
 AS_THE_PEERS: dict[str, dict[str, Any]] = {
     "ppo": {"log_std_init": 0},
-    "sac": {"policy_delay": 1},
-    "dqn": {"double": False},
+    "sac": {"policy_delay": 1, "layer_norm": False},
+    "dqn": {"double": False, "layer_norm": False},
 }
 
 
-def trained(work: Work, seed: int) -> Any:
-    settings = work.settings | AS_THE_PEERS[work.algorithm]
+def trained(work: Work, seed: int, **variant: Any) -> Any:
+    settings = work.settings | AS_THE_PEERS[work.algorithm] | variant
     settings |= {"learn": work.algorithm, "n_envs": work.n_envs, "net_arch": work.net_arch}
     if work.pixels:
         settings |= {"cnn": NATURE_CNN, "features_dim": 512}

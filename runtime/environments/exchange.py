@@ -1,5 +1,6 @@
 """Moves numbers between an environment and one lane of the machine."""
 
+import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +16,9 @@ from hierarq.grammar.diagnostics import SpecError
 from hierarq.grammar.sources import Span
 from hierarq.runtime.environments.failures import old_interface
 from hierarq.runtime.machine.state import ENV_REWARD, FIRST_INPUT, TERMINATED, TRUNCATED, Cells
+
+# The inputs from a Discrete space, in one call. Its simulator is often as quick as the general way.
+_pack_integer = struct.Struct("?7x?7xdq").pack_into
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Exchange:
             self._targets.append((leaf.path[1:], target, convert, present, leaf, span))
             at += size + (present is not None)
         self._image = wiring.image
+        reads = [(leaf.path, leaf.shape, leaf.sort) for leaf, _ in wiring.reads]
+        self._is_one_integer = reads == [(("obs",), (), Sort.INTEGER)] and not wiring.image
         if wiring.image:
             self._frame = frames_in(inputs[None], wiring.image[0])[0]
 
@@ -57,7 +63,13 @@ class Exchange:
         answer = env.step(self.action() if self._shape is not None else self._action[0])
         if len(answer) != 5:
             raise old_interface("step", "obs, reward, terminated, truncated, info")
-        self.report(*answer)
+        if self._is_one_integer:
+            obs, reward, terminated, truncated, _ = answer
+            try:
+                return _pack_integer(self._integers, 0, terminated, truncated, reward, obs)
+            except struct.error:
+                pass  # The general way converts more, or says what is wrong.
+        return self.report(*answer)
 
     def reset(self, env: Any, seed: int | None) -> None:
         obs, info = env.reset(seed=seed)

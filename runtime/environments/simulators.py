@@ -65,8 +65,13 @@ class Share(LocalSimulators):
             np.zeros((len(seeds), x), np.int64) for x in (inputs, actions)
         )
         super().__init__(make, wiring, seeds, self._inputs, self._actions)
+        # The first request is always for resets, which are slow. The parent is busy loading now.
+        self.start([_OVER] * len(seeds))
+        self._is_fresh = True
 
     def step(self, statuses: list[int], actions: bytes) -> bytes:
         self._actions.data.cast("B")[:] = actions
-        self.start(statuses)
+        if not self._is_fresh:
+            self.start(statuses)
+        self._is_fresh = False
         return self._inputs.tobytes()

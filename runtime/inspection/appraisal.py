@@ -10,7 +10,7 @@ from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.learning.tables import UNSEEN
 from hierarq.runtime.machine.examine import FINDING, examine
 from hierarq.runtime.machine.state import OFFER, Hindrance, Records
-from hierarq.runtime.networks.hardware import using_threads
+from hierarq.runtime.networks.hardware import one_thread
 from hierarq.runtime.networks.interface import Learner, Questions
 from hierarq.runtime.networks.making import checked_answers
 
@@ -128,7 +128,7 @@ def _by_network(subject: Subject, site: int, network: Learner, blank: Appraisal)
     pieces = 1 + len(known) // IMAGES_AT_ONCE if network.plan.image else 1
     for rows in np.array_split(known, pieces) if len(known) else ():
         questions = _questions(subject, site, network, blank, rows)
-        with using_threads([network]):
+        with one_thread([network]):
             answers = checked_answers(network, questions, explore=False)
             assessment = network.assess(questions)
         blank.best[rows] = np.asarray(answers.alternatives) - own.start

@@ -22,7 +22,7 @@ from hierarq.runtime.inspection.recording import Call, Recording, Visit
 from hierarq.runtime.inspection.situations import Situation, numbers_in
 from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.machine.state import NOW, Status
-from hierarq.runtime.networks.hardware import using_threads
+from hierarq.runtime.networks.hardware import one_thread
 from hierarq.runtime.seeds import Purpose, seeds_for
 
 Watcher = Callable[[Env, int], None]  # Is shown the environment in each state, with its number.
@@ -139,7 +139,7 @@ class Player:
         if at not in self._lanes:
             self._lanes[at] = _Lane(self._make(), self._seeds[at][0], self._seeds[at][1], at)
         lane = self._lanes[at]
-        with using_threads(self.subject.learned.networks):
+        with one_thread(self.subject.learned.networks):
             while lane.following < number:
                 self._episode(lane, None, None)
             return self._episode(lane, watch, steer)

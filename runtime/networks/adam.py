@@ -5,8 +5,11 @@
 
 from math import isfinite, sqrt
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+_ZERO, _ONE = torch.zeros(()), torch.ones(())
 
 
 class _Block:
@@ -23,6 +26,12 @@ class _Block:
         parts = self.gradient.split([each.numel() for each in parameters])
         self.gradients = [x.view_as(y) for x, y in zip(parts, parameters, strict=True)]
 
+    def squared_norm(self) -> float:
+        if not self.gradient.is_cpu:
+            return self.gradient.dot(self.gradient).item()
+        # torch's `dot` is ten times as slow on AMD processors, and numpy's starts threads.
+        return float(np.einsum("i,i", self.gradient.numpy(), self.gradient.numpy()))
+
 
 class Adam:
     lasting = ("blocks",)
@@ -33,18 +42,21 @@ class Adam:
             if each.requires_grad and each.numel():
                 by_device.setdefault(each.device, []).append(each)
         self.blocks = [_Block(each) for each in by_device.values()]
-        self.parameters = [x for each in self.blocks for x in each.parameters]
+        self.parameters = tuple(x for each in self.blocks for x in each.parameters)
         self.gradients = [x for each in self.blocks for x in each.gradients]
         self.max_norm, self.eps = max_norm, eps
 
-    def descend(self, results: list[Tensor], slopes: list[Tensor] | None, rate: float) -> bool:
+    def descend(self, results: list[Tensor], slopes: list[Tensor], rate: float) -> bool:
         """Takes a step, unless the gradient is not finite. Gives whether it did.
 
         `slopes` are those of the loss at each of the results. Without them, the result is the loss.
         """
-        found = torch.autograd.grad(results, self.parameters, slopes, materialize_grads=True)
-        torch._foreach_copy_(self.gradients, found)
-        norm = sqrt(sum(each.gradient.dot(each.gradient).item() for each in self.blocks))
+        # `torch.autograd.grad` calls this too, but first imports SymPy to compare the shapes.
+        found = torch.autograd.Variable._execution_engine.run_backward(
+            tuple(results), (*slopes,) or (_ONE,), False, False, self.parameters, True, False
+        )
+        torch._foreach_copy_(self.gradients, [_ZERO if x is None else x for x in found])
+        norm = sqrt(sum(each.squared_norm() for each in self.blocks))
         if not isfinite(norm):
             return False
         for block in self.blocks:

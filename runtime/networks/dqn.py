@@ -1,6 +1,7 @@
 """Double, duelling, n-step DQN, with a head for each option that shares the network."""
 
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import DQNSettings
+from hierarq.runtime.machine.jit import entry_point
 from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
@@ -17,31 +19,62 @@ from hierarq.runtime.networks.off_policy import SOFT_TAU, OffPolicyLearner
 from hierarq.runtime.networks.repeats import Repeats
 
 POLICY_TAU = 0.002
+FEW_ALTERNATIVES = 32
 
 
-def double_q_targets(
-    rewards: np.ndarray, discounts: np.ndarray, next_online: np.ndarray, next_target: np.ndarray
-) -> np.ndarray:
-    """One network picks the next alternative and the other values it."""
-    picked = next_online.argmax(axis=-1, keepdims=True)
-    targets: np.ndarray = rewards + discounts * np.take_along_axis(next_target, picked, -1)[..., 0]
-    return targets
+class Lesson(NamedTuple):
+    alternatives: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray
+    applies: np.ndarray
+    next_available: np.ndarray
+
+
+@entry_point
+def double_q_errors(
+    values: np.ndarray,
+    next_online: np.ndarray,
+    next_target: np.ndarray,
+    batch: Lesson,
+    bounds: tuple[float, float],
+    errors: np.ndarray,
+) -> None:
+    """One network picks the next alternative and the other values it. Only the errors of the
+    alternatives that were taken are written, and only for the heads that a row applies to."""
+    for row, head in np.ndindex(batch.rewards.shape):
+        highest, future, taken = -np.inf, 0.0, batch.alternatives[row]
+        for each in range(values.shape[2]):
+            if batch.next_available[row, each] and next_online[row, head, each] > highest:
+                highest, future = next_online[row, head, each], next_target[row, head, each]
+        target = batch.rewards[row, head] + batch.discounts[row, head] * future
+        error = values[row, head, taken] - min(max(target, bounds[0]), bounds[1])
+        errors[row, head, taken] = error * batch.applies[row, head]
+
+
+def _duel(outputs: Tensor) -> Tensor:
+    value, advantages = outputs[..., :1], outputs[..., 1:]
+    return advantages + (value - advantages.mean(dim=-1, keepdim=True))
 
 
 class Duelling(Follower):
     """Gives values as [row, head, alternative]."""
 
-    def __init__(self, body: nn.Module, sizes: list[int], heads: int, alternatives: int) -> None:
+    def __init__(
+        self, body: nn.Module, sizes: list[int], heads: int, alternatives: int, normed: bool
+    ) -> None:
         super().__init__()
-        self.body, self.heads = body, heads
-        self.layers = layers([*sizes, heads * (1 + alternatives)], nn.LayerNorm, nn.ReLU)
+        self.body, self.heads, self.mixing = body, heads, None
+        if alternatives <= FEW_ALTERNATIVES:  # One product is then quicker than the sum itself.
+            self.mixing = _duel(torch.eye(1 + alternatives))
+        self.layers = layers(
+            [*sizes, heads * (1 + alternatives)], *[nn.LayerNorm] * normed, nn.ReLU
+        )
         rescale(self.layers[-1], 0.1)
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
         outputs = self.layers(self.body(*inputs))
-        outputs = outputs.view(len(outputs), self.heads, -1)
-        advantages = outputs[..., 1:]
-        return advantages + (outputs[..., :1] - advantages.mean(dim=2, keepdim=True))
+        outputs = outputs.view(outputs.shape[0], self.heads, -1)
+        return _duel(outputs) if self.mixing is None else outputs @ self.mixing
 
 
 class DQN(OffPolicyLearner):
@@ -56,7 +89,8 @@ class DQN(OffPolicyLearner):
         settings, heads = self.settings, len(plan.goal_heads)
         with seeded(seed):
             body, width = make_body(plan, self.encoder.size, run.device)
-            self.online = Duelling(body, [width, *settings.net_arch], heads, plan.alternatives)
+            sizes = [width, *settings.net_arch]
+            self.online = Duelling(body, sizes, heads, plan.alternatives, settings.layer_norm)
         self.target, self.policy = deepcopy(self.online), deepcopy(self.online)
         self.model.update({"online": self.online, "target": self.target, "policy": self.policy})
         self.repeats = Repeats(plan, settings, run.streams, self.random)
@@ -108,18 +142,19 @@ class DQN(OffPolicyLearner):
             following = self.inputs(batch.next_features)
             next_target = self.target.forward(following).numpy()
             next_online = self.online.forward(following).numpy() if settings.double else next_target
-        next_online = np.where(batch.next_available[:, None], next_online, -np.inf)
-        rewards = batch.rewards / self.unit
-        targets = double_q_targets(rewards, batch.discounts, next_online, next_target)
-
         values = self.online.forward(self.inputs(batch.features))
-        taken = np.arange(len(targets)), slice(None), batch.alternatives
-        errors = values.detach().numpy()[taken] - targets.clip(*self.possible_values())
-        weights = batch.applies / max(1.0, batch.applies.sum())
-        self.notes["loss"].append(float(np.vdot(errors**2, weights)))
-        slopes = np.zeros(values.shape, np.float32)
-        slopes[taken] = 2 * errors * weights
-        self.descend(self.optimiser, learning_rate, [values], slopes)
+        errors, count = np.zeros(values.shape, np.float32), max(1.0, float(batch.applies.sum()))
+        lesson = Lesson(
+            batch.alternatives,
+            batch.rewards / self.unit,
+            batch.discounts,
+            batch.applies,
+            batch.next_available,
+        )
+        found = values.detach().numpy(), next_online, next_target
+        double_q_errors(*found, lesson, self.possible_values(), errors)
+        self.notes["loss"].append(float(np.einsum("ijk,ijk", errors, errors)) / count)
+        self.descend(self.optimiser, learning_rate, [values], errors * (2 / count))
 
         if not settings.target_update_interval:
             self.target.follow(self.online, settings.tau or SOFT_TAU)

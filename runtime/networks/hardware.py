@@ -46,15 +46,23 @@ def device_for(program: Program) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
+def set_threads(count: int) -> None:
+    import torch
+
+    if torch.get_num_threads() != count:
+        torch.set_num_threads(count)
+
+
 @contextmanager
-def using_threads(networks: Sequence[object], count: int = 1) -> Iterator[None]:
+def one_thread(networks: Sequence[object]) -> Iterator[None]:
+    """Starts with one, and gives the user back their own number."""
     if not networks:
         yield
         return
     import torch
 
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    set_threads(1)
     try:
         yield
     finally:

@@ -91,7 +91,7 @@ class NetworkLearner(Learner):
     ) -> None:
         """See `Adam.descend`. A loss is so few numbers that autograd would be most of its cost."""
         given = [torch.from_numpy(each.astype(np.float32, copy=False)) for each in slopes]
-        if not optimiser.descend(results, given or None, rate):
+        if not optimiser.descend(results, given, rate):
             raise Diverged(self.plan)
 
     def _pixels(self, features: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.networks import Network
 from hierarq.compiler.types import Sort
 from hierarq.runtime.lasting import Ring
+from hierarq.runtime.memory import capacity_for
 from hierarq.runtime.networks.encoder import waved
 from hierarq.runtime.networks.film import Film
 from hierarq.runtime.networks.interface import Transitions
@@ -17,7 +18,6 @@ AT_START = ("features", "available", "alternatives", "controls", "evidence")
 AT_END = ("next_features", "next_available")
 LESSON = ("rewards", "discounts", "applies")
 KEPT = (*AT_START, *AT_END, "heads", *LESSON)
-MAX_BYTES = 2**30
 BINS = 32
 CELLS = 2**18
 BATCHES_PER_DRAW = 64
@@ -36,16 +36,6 @@ class Batch:
     applies: np.ndarray
     next_features: np.ndarray
     next_available: np.ndarray
-
-
-def row_bytes(plan: Network) -> int:
-    heads = len(plan.goal_heads)
-    return 8 * len(plan.features) + 12 * heads + plan.alternatives + 4 * plan.controls + 40
-
-
-def capacity_for(plan: Network) -> int:
-    asked_for: int | None = getattr(plan.learner.settings, "buffer_size", None)
-    return asked_for or min(1_000_000, MAX_BYTES // row_bytes(plan))
 
 
 class Replay:

@@ -74,9 +74,9 @@ class TwinLinear(nn.Module):
 class Critics(Follower):
     """Gives values as [twin, row, alternative]. The actor reads their body too."""
 
-    def __init__(self, body: nn.Module, sizes: list[int], alternatives: int) -> None:
+    def __init__(self, body: nn.Module, sizes: list[int], alternatives: int, normed: bool) -> None:
         super().__init__()
-        self.body = body
+        self.body, self.normed = body, normed
         self.hidden = nn.ModuleList(TwinLinear(*each) for each in pairwise(sizes))
         self.last = TwinLinear(sizes[-1], alternatives)
         rescale(self.last, 0.1)
@@ -85,7 +85,7 @@ class Critics(Follower):
         units = torch.cat([seen, controls], dim=1).expand(2, -1, -1)
         for layer in self.hidden:
             units = layer.forward(units)
-            units = torch.layer_norm(units, units.shape[2:]).relu_()
+            units = (torch.layer_norm(units, units.shape[2:]) if self.normed else units).relu_()
         return self.last.forward(units)
 
 
@@ -108,7 +108,8 @@ class SAC(OffPolicyLearner):
         with seeded(seed):
             body, width = make_body(plan, self.encoder.size, run.device)
             self.actor = Actor([width, *hidden], plan.alternatives, plan.controls)
-            self.critics = Critics(body, [width + plan.controls, *hidden], plan.alternatives)
+            sizes = [width + plan.controls, *hidden]
+            self.critics = Critics(body, sizes, plan.alternatives, self.settings.layer_norm)
         self.policy, self.targets = deepcopy(self.actor), deepcopy(self.critics)
         self.model.update({x: getattr(self, x) for x in ("actor", "policy", "critics", "targets")})
         # For the controls, then for the alternatives.
