@@ -24,19 +24,18 @@ from workloads import WORK, Work
 
 PEERS = {"sb3": "stable_baselines3", "sbx": "sbx", "torchrl": "torchrl"}
 EPISODES, LONGEST_EPISODE = 3, 1_000
-TRIAL = 0.125  # of the steps
+TRIAL = 0.2  # of the steps
 Figures = dict[str, float]
 
 
 def run_here(name: str, library: str, seed: int, scale: float, variant: dict[str, Any]) -> Figures:
     work = WORK[name]
-    rollout = work.n_envs * work.settings.get("n_steps", 1)
-    work = replace(work, steps=rollout * max(1, round(work.steps * scale / rollout)))
+    work = replace(work, steps=work.rollout * max(2, round(work.steps * scale / work.rollout)))
     contender = import_module(f"contenders.{library}")
     work.env().close()
     started = perf_counter()
-    seconds, act = contender.trained(work, seed, **variant)
-    figures = {"rate": work.steps / seconds, "start": perf_counter() - started - seconds}
+    rate, act = contender.trained(work, seed, **variant)
+    figures = {"rate": rate, "seconds": perf_counter() - started}
     return figures | {"return": mean_return(work, act) if scale >= 1 else 0}
 
 
@@ -94,7 +93,7 @@ def compare(name: str, peers: list[str], rounds: int, scale: float) -> None:
             f"{library} {variants[library] or ''}",
             spread([each["rate"] for each in runs], ",.0f"),
             spread(ratios, ".2f") if library != "ours" else "",
-            f"{median(each['start'] for each in runs):.1f}",
+            f"{median(each['seconds'] for each in runs):.1f}",
             ", ".join(f"{each['return']:.1f}" for each in runs),
             f"{fmean(each['gigabytes'] for each in runs):.2f}",
         ]
@@ -112,7 +111,7 @@ def main() -> None:
     if options.here:
         print(json.dumps(run_here(*json.loads(options.here))))
         return
-    print("| work | library | steps a second | our ratio | set-up, s | returns | GB |")
+    print("| work | library | steps a second | our ratio | seconds in all | returns | GB |")
     for name in options.work:
         compare(name, options.peers, options.rounds, options.scale)
 

@@ -19,6 +19,15 @@ class Work:
     env_arguments: dict[str, Any] = field(default_factory=dict)
     pixels: bool = False
 
+    @property
+    def rollout(self) -> int:
+        return int(self.n_envs * self.settings.get("n_steps", 1))
+
+    @property
+    def warm_up(self) -> int:
+        """The steps before the clock starts. They end just before an update, as the run does."""
+        return self.rollout * max(1, self.steps // 4 // self.rollout)
+
     def env(self) -> gymnasium.Env[Any, Any]:
         module = "ale_py:" if self.env_id.startswith("ALE") else ""
         if not self.pixels:
@@ -51,16 +60,16 @@ def _replay(batch_size: int, train_freq: int, gradient_steps: int, **more: float
 _DQN = {"target_update_interval": 1_000, "exploration_fraction": 0.2, "exploration_final_eps": 0.05}
 _RAM = {"obs_type": "ram"}
 WORK = {
-    "ppo-cheetah": Work("ppo", "HalfCheetah-v5", 1, 32_768, [64, 64], _ppo(2048, 64, 10)),
+    "ppo-cheetah": Work("ppo", "HalfCheetah-v5", 1, 24_576, [64, 64], _ppo(2048, 64, 10)),
     "sac-cheetah": Work(
         "sac", "HalfCheetah-v5", 1, 1_600, [256, 256], _replay(256, 1, 1, tau=0.005)
     ),
-    "ppo-ant": Work("ppo", "Ant-v5", 32, 65_536, [128, 128], _ppo(128, 512, 6)),
+    "ppo-ant": Work("ppo", "Ant-v5", 32, 49_152, [128, 128], _ppo(128, 512, 6)),
     "dqn-ram": Work(
-        "dqn", "ALE/Breakout-v5", 16, 32_000, [192, 192], _replay(192, 1, 2) | _DQN, _RAM
+        "dqn", "ALE/Breakout-v5", 16, 24_000, [192, 192], _replay(192, 1, 2) | _DQN, _RAM
     ),
     "dqn-pixels": Work(
-        "dqn", "ALE/Breakout-v5", 4, 2_400, [], _replay(32, 1, 1) | _DQN, pixels=True
+        "dqn", "ALE/Breakout-v5", 4, 2_000, [], _replay(32, 1, 1) | _DQN, pixels=True
     ),
-    "ppo-pixels": Work("ppo", "ALE/Breakout-v5", 8, 3_072, [], _ppo(128, 256, 4), pixels=True),
+    "ppo-pixels": Work("ppo", "ALE/Breakout-v5", 8, 4_096, [], _ppo(128, 256, 4), pixels=True),
 }

@@ -84,7 +84,7 @@ def test_frame_numbers_stay_exact_in_a_long_run():
     film = Film((1, 1, 1), depth=2, lanes=1, kept=5)
     film.ring.count, lane = 2**24 - 20, np.array([0])
     for time in range(1, 40):
-        features = np.float32([film.record(lane, np.uint8(time), np.array([time == 1]))])
+        features = np.float32([film.record(lane, np.uint8([[[[time]]]]), np.array([time == 1]))])
         assert film.stacks(features).ravel().tolist() == [max(1, time - 1), time]
         assert film.holds(features).all()
 

@@ -29,4 +29,6 @@ def trained(work: Work, seed: int, **variant: Any) -> Any:
             agent.reset()
         return agent.act(obs)
 
-    return agent.metrics.curve[-1].seconds, act
+    *_, first = (each for each in agent.metrics.curve if each.steps <= work.warm_up)
+    last = agent.metrics.curve[-1]
+    return (last.steps - first.steps) / (last.seconds - first.seconds), act

@@ -28,9 +28,8 @@ def trained(
         policy_kwargs={"net_arch": work.net_arch},
         **work.settings,
     )
-    started = perf_counter()
-    model.learn(work.steps)
-    seconds = perf_counter() - started
+    times: dict[int, float] = {}
+    model.learn(work.steps, lambda *_: times.setdefault(model.num_timesteps, perf_counter()))
     envs.close()
     frames: list[Any] = []
 
@@ -38,4 +37,4 @@ def trained(
         frames[:] = [obs] * 4 if is_first else [*frames[1:], obs]
         return model.predict(np.stack(frames) if work.pixels else obs, deterministic=True)[0]
 
-    return seconds, act
+    return (work.steps - work.warm_up) / (times[work.steps] - times[work.warm_up]), act

@@ -11,6 +11,8 @@ from torch import nn
 from torchrl import collectors, data, envs, modules, objectives
 from workloads import Work
 
+_times: dict[int, float] = {}
+
 
 def trained(work: Work, seed: int, threads: int, processes: bool) -> Any:
     torch.manual_seed(seed)
@@ -25,16 +27,14 @@ def trained(work: Work, seed: int, threads: int, processes: bool) -> Any:
     )
     env = envs.TransformedEnv(batch or envs.SerialEnv(work.n_envs, make), to_floats)
     env.set_seed(seed)
-    started = perf_counter()
     actor = {"ppo": _ppo, "sac": _sac, "dqn": _dqn}[work.algorithm](work, env)
-    seconds = perf_counter() - started
 
     @torch.no_grad()
     def act(obs: Any, _: bool) -> Any:
         with envs.set_exploration_type(envs.ExplorationType.DETERMINISTIC):
             return actor(TensorDict(observation=torch.tensor(obs).float()))["action"].numpy()
 
-    return seconds, act
+    return (work.steps - work.warm_up) / (_times[work.steps] - _times[work.warm_up]), act
 
 
 def _mlp(work: Work, env: Any, outputs: int, more_inputs: int = 0) -> Any:
@@ -54,7 +54,10 @@ def _gaussian(*layers: nn.Module) -> Any:
 
 def _rollouts(work: Work, env: Any, policy: Any, length: int) -> Any:
     size = length * work.n_envs
-    return collectors.Collector(env, policy, frames_per_batch=size, total_frames=work.steps)
+    collector = collectors.Collector(env, policy, frames_per_batch=size, total_frames=work.steps)
+    for steps, rollout in zip(count(size, size), collector):
+        _times[steps] = perf_counter()
+        yield rollout
 
 
 def _descent(work: Work, loss: Any) -> Any:
@@ -95,7 +98,7 @@ def _sac(work: Work, env: Any) -> Any:
 
 def _dqn(work: Work, env: Any) -> Any:
     space = env.action_spec[0]
-    actor = modules.QValueActor(_mlp(work, env, space.n), ["observation"], spec=space)
+    actor = modules.QValueActor(_mlp(work, env, space.n), in_keys=["observation"], spec=space)
     rate = work.settings["exploration_final_eps"]
     explorer = modules.SafeSequential(actor, modules.EGreedyModule(env.action_spec, rate, rate))
     loss = objectives.DQNLoss(actor, action_space="categorical")
