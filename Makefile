@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 TREE := build/tree
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install bench
 
 demo: $(INSTALLED)
 	rm -rf build/demo
@@ -24,9 +24,15 @@ lint: $(INSTALLED)
 	cd $(TREE) && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy hierarq $(CURDIR)/benchmarks
 	cd $(TREE) && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 
+bench: $(INSTALLED)
+	-$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/waits.py
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[atari,minari,minigrid,mujoco,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[atari,minari,minigrid,mujoco,ray,dev]"
 	touch $@

@@ -53,13 +53,13 @@ class Calls:
         expanded: list[Alternative] = []
         for each in alternatives:
             with self.problems.attempt():
-                for inner in _repeated(each.repeats, scope):
+                for tried, inner in enumerate(_repeated(each.repeats, scope)):
                     guard = inner.condition(each.guard)
                     if not (guard.is_constant and not guard.value):
                         picks = {x.name.id: inner.own[x.name.id] for x in each.repeats}
                         filled = self._filled(each.call, guard, inner)
                         expanded += [replace(x, written=each, picks=picks) for x in filled]
-                    _limit(each.span, len(expanded))
+                    _limit(each.span, max(len(expanded), tried / 10))
         return expanded
 
     def primitives(self, span: Span) -> list[Alternative]:

@@ -9,11 +9,12 @@ import numpy as np
 
 from hierarq.compiler.bytecode import OUTCOME_CELL, Op
 from hierarq.compiler.terms import Form, Term
-from hierarq.grammar.diagnostics import Diagnostic
+from hierarq.grammar.diagnostics import Diagnostic, HierarqError
 
 # How `prev` is read. Any other number says how many steps back the emitter is looking.
 NOW = 0
 STANDSTILL = -1  # `prev(e)` is `e`: at an episode's start, and in the tests that start a call.
+MOST_INSTRUCTIONS = 3_000_000
 
 
 class Emitter:
@@ -45,6 +46,9 @@ class Emitter:
         right: int = 0,
         fault: Diagnostic | None = None,
     ) -> int:
+        if len(self.code) > MOST_INSTRUCTIONS:
+            message = f"this spec compiles to more than {MOST_INSTRUCTIONS:,} instructions"
+            raise HierarqError(f"{message}; name the parts that repeat as variables")
         if fault:
             self.faults[self.here] = fault
         self.code.append([op, target, left, right])

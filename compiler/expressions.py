@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf, pi
 
-from hierarq.compiler import operators, terms, vectors
+from hierarq.compiler import effort, operators, terms, vectors
 from hierarq.compiler.functions import FUNCTIONS
 from hierarq.compiler.inputs import Part
 from hierarq.compiler.terms import Term, constant
@@ -17,6 +17,7 @@ from hierarq.compiler.unknowns import unknown
 from hierarq.compiler.vectors import Vector, vector
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import SpecError, counted
+from hierarq.grammar.problems import is_fatal
 from hierarq.grammar.scopes import Role
 from hierarq.grammar.sources import Span
 
@@ -43,13 +44,15 @@ class Scope:
 
     def vector(self, expression: syntax.Expression) -> Vector:
         """The value of a whole expression."""
-        value = self._numbers(expression)
+        with effort.metering(expression.span):
+            value = self._numbers(expression)
         terms.reject_certain_faults(value.flat)
         return value
 
     def image(self, expression: syntax.Expression) -> Part | None:
         """The part of `obs` that the expression names, if that holds an image."""
-        value = self._value(expression)
+        with effort.metering(expression.span):
+            value = self._value(expression)
         return value if isinstance(value, Part) and value.has_image else None
 
     def scalar(self, expression: syntax.Expression) -> Term:
@@ -85,6 +88,7 @@ class Scope:
         if high - low >= MAX_REPEATS:
             message = f"a range here may have at most {MAX_REPEATS:,} values"
             raise SpecError(values.span, message, "shorten it")
+        effort.spend(high - low + 1 if high > low else 1)
         type = self.integer(values.low).type
         like = type if type.enum else None
         return [vector(constant(number, like)) for number in range(low, high + 1)]
@@ -108,6 +112,7 @@ class Scope:
 
     def _value(self, expression: syntax.Expression) -> Value:
         span = expression.span
+        effort.spend(1)
         match expression:
             case syntax.Literal(_, value):
                 return vector(constant(value))
@@ -222,7 +227,7 @@ class Scope:
             try:
                 return replace(self, own=own, calling=(*self.calling, name))._value(function.body)
             except SpecError as error:
-                if self.calling or not names:
+                if self.calling or not names or is_fatal(error):
                     raise
                 # The fault may lie with the arguments, which the function's own line does not show.
                 found, place = error.diagnostic, call.span.seen_from(error.diagnostic.span)

@@ -148,6 +148,7 @@ def _default_name(spec: CheckedSpec, node: Node, given: dict[str, Given]) -> str
         for_ppo |= {"n_steps", "ent_coef"}
         for_sac = {*settings.names(SACSettings)} - {*settings.names(PPOSettings)}
         is_costly = node.sees_image or spec.hierarchy.settings.steps > LONG_RUN
+        is_costly |= not spec.world.spaces.has_bounded_actions  # SAC would stay within -1..1.
         suits_ppo = node.steers and is_costly and not for_sac & given.keys()
         return "ppo" if suits_ppo or for_ppo & given.keys() else "sac"
     held = [x for site in node.choices for x in site.live_before]

@@ -13,7 +13,7 @@ from hierarq.compiler.names import check_names
 from hierarq.compiler.networks import Network, Networks
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar.diagnostics import Diagnostic, SpecError
-from hierarq.grammar.problems import Problems
+from hierarq.grammar.problems import Problems, is_fatal
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ def compile_program(hierarchy: Hierarchy, spaces: Spaces) -> Program:
         with refusing_deep_nesting(hierarchy.spec):
             return compile_checked(check(hierarchy, spaces))
     except SpecError as first:
+        if is_fatal(first):
+            raise
         examine(hierarchy, spaces, problems := Problems())
         problems.note(first)
         raise SpecError.of(problems.found) from None

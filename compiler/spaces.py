@@ -8,6 +8,7 @@ from hierarq.compiler.types import Sort
 
 Path = tuple[str | int, ...]
 
+UNBOUNDED = 1e6  # A range of actions that is so wide counts as having no bounds.
 MAX_FEATURES = 4_096  # numbers that a node may see; a larger array of bytes is an image
 MAX_CHANNELS = 16
 MAX_SIDE, SHRUNK_SIDE = 96, 84
@@ -56,6 +57,10 @@ class Spaces:
     @property
     def is_discrete(self) -> bool:
         return self.action_shape is None
+
+    @property
+    def has_bounded_actions(self) -> bool:
+        return all(y - x < UNBOUNDED for x, y in zip(self.action_low, self.action_high, strict=True))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,12 +1,13 @@
 """Vectors exist only in the compiler, as numpy arrays of scalar terms. A scalar has no axes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarq.compiler import operators, terms
+from hierarq.compiler import effort, operators, terms
 from hierarq.compiler.terms import VALUE, Term, constant
 from hierarq.compiler.types import Sort, Type
 from hierarq.grammar.diagnostics import Diagnostic, SpecError
@@ -51,6 +52,7 @@ def stack(span: Span, items: Sequence[Vector]) -> Vector:
         raise SpecError(span, "the items of a vector must all have the same length", remedy)
     if items and items[0].ndim >= MAX_AXES:
         raise SpecError(span, f"vectors nest at most {MAX_AXES} deep", "flatten it")
+    effort.limit_items(span, sum(each.size for each in items))
     return np.stack(items) if items else vector([])
 
 
@@ -58,10 +60,12 @@ def elementwise(span: Span, function: Callable[..., Term], *values: Vector) -> V
     if not any(value.ndim for value in values):
         return vector(function(*(value.item() for value in values)))
     try:
-        np.broadcast_shapes(*(value.shape for value in values))
+        size = prod(np.broadcast_shapes(*(value.shape for value in values)))
     except ValueError:
         shapes = " and ".join(describe(value.shape) for value in values)
         raise SpecError(span, f"cannot combine {shapes}", "give them the same length") from None
+    effort.limit_items(span, size)
+    effort.spend(size // 2)
     with np.errstate(all="ignore"):  # Folding constants may leave a floating-point flag set.
         return vector(np.frompyfunc(function, len(values), 1)(*values))
 
@@ -74,6 +78,7 @@ def reduce(function: Callable[[Term, Term], Term], items: Sequence[Term], empty:
     """Combines the items in a balanced tree, which keeps long vectors shallow."""
     if len(items) <= 1:
         return items[0] if items else empty
+    effort.spend(len(items) > 2)
     half = (len(items) + 1) // 2
     return function(reduce(function, items[:half], empty), reduce(function, items[half:], empty))
 
@@ -107,6 +112,7 @@ def index(span: Span, value: Vector, axis: int, position: Term) -> Vector:
     position = operators.binary(span, "%", position, constant(length))
     if position.is_constant:
         return vector(np.take(value, int(position.value), axis))
+    effort.spend(value.size // 16)
     rows = np.moveaxis(value, axis, -1)
     picked = [terms.select(position, row) for row in rows.reshape(-1, length)]
     return vector(picked).reshape(rows.shape[:-1])

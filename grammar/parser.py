@@ -20,6 +20,8 @@ from hierarq.grammar.sources import Source
 from hierarq.grammar.syntax import Alternative, Expression, Spec
 from hierarq.grammar.tree_builder import build
 
+MOST_CHARACTERS = 5_000_000
+
 
 @cache
 def lark_parser(strict: bool = False) -> Lark:
@@ -64,14 +66,23 @@ def read(path: Path) -> Source:
 
 def saved_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8")
+        with path.open(encoding="utf-8") as file:
+            text = file.read(MOST_CHARACTERS + 1)
     except OSError as error:
         raise HierarqError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise HierarqError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise HierarqError(f"{path} is in another encoding than UTF-8: save it as UTF-8") from None
+    _limit_length(str(path), text)
+    return text
+
+
+def _limit_length(name: str, text: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise HierarqError(f"{name} is too long: the limit is {MOST_CHARACTERS:,} characters")
 
 
 def lines(source: Source) -> list[Line]:
+    _limit_length(source.name, source.text)
     parser = lark_parser().parse_interactive(source.text, "start")
     return lines_of(list(parser.lexer_thread.lex(parser.parser_state)))  # type: ignore[no-untyped-call]
 

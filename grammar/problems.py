@@ -9,6 +9,7 @@ from hierarq.grammar.diagnostics import Diagnostic, SpecError
 from hierarq.grammar.sources import Span
 
 MOST_ERRORS = 50
+FATAL = "too-large"  # The code of an error that was slow to find. No more are looked for.
 
 
 class Problems:
@@ -33,7 +34,7 @@ class Problems:
             follows = each.span.text in self._spoiled or self.is_broken(each.span)
             if not (follows and self._found):
                 self.insist(each)
-        if len(self._found) >= MOST_ERRORS:
+        if len(self._found) >= MOST_ERRORS or is_fatal(error):
             self.raise_any()
 
     def insist(self, diagnostic: Diagnostic) -> None:
@@ -68,6 +69,10 @@ class Problems:
     def raise_any(self) -> None:
         if self._found:
             raise SpecError.of(self.found) from None
+
+
+def is_fatal(error: SpecError) -> bool:
+    return any(each.code == FATAL for each in error.diagnostics)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierarq.api import as_env, audit, induce, load, parse, probe, train, warnings
+    from hierarq.api import as_env, audit, induce, load, parse, probe, sweep, train, warnings
     from hierarq.compiler.hierarchy import Hierarchy
     from hierarq.compiler.induction.model import CausalModel
     from hierarq.grammar.diagnostics import Diagnostic, HierarqError, SpecError
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     )
     from hierarq.runtime.probing import Probe
     from hierarq.runtime.report.verdict import Verdict
+    from hierarq.runtime.runs.sweeping import Sweep
     from hierarq.runtime.solving.solution import Solution
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "Questions",
     "Solution",
     "SpecError",
+    "Sweep",
     "Trace",
     "Transitions",
     "Verdict",
@@ -64,6 +66,7 @@ __all__ = [
     "parse",
     "probe",
     "solve",
+    "sweep",
     "trace",
     "train",
     "warnings",
@@ -71,7 +74,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the simulators' workers start quickly.
 _HOMES = {
-    ".api": "as_env audit induce load parse probe train warnings",
+    ".api": "as_env audit induce load parse probe sweep train warnings",
     ".compiler.hierarchy": "Hierarchy",
     ".compiler.induction.model": "CausalModel",
     ".grammar.diagnostics": "Diagnostic HierarqError SpecError",
@@ -87,6 +90,7 @@ _HOMES = {
     ".runtime.networks.interface": "Answers Assessment Learner Questions Transitions",
     ".runtime.probing": "Probe",
     ".runtime.report.verdict": "Verdict",
+    ".runtime.runs.sweeping": "Sweep",
     ".runtime.solving.solution": "Solution",
 }
 

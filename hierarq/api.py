@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hierarq.runtime.choices_env import ChoicesEnv
     from hierarq.runtime.induction import Audited, Induction
     from hierarq.runtime.probing import Probe
+    from hierarq.runtime.runs.sweeping import Sweep
 
 EXPLORATIONS = ("active", "random")
 PROBING_STEPS = 10_000
@@ -76,6 +77,37 @@ def train(
     given = (settings or {}) | more_settings | given
     job = Job(hierarchy, env, Path(out) if out else None, resume, ray, given)
     return carry_out(job, partial(training_progress, shown=progress), stop)
+
+
+def sweep(
+    hierarchy: Hierarchy,
+    out: str | PathLike[str],
+    seeds: Sequence[int] = (0, 1, 2),
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    steps: int | None = None,
+    env: EnvFactory | None = None,
+    flat: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    progress: bool = True,
+    stop: Event | None = None,
+    settings: dict[str, Any] | None = None,
+) -> Sweep:
+    """Trains a run for each seed and each combination of the `grid`'s values, in folders under `out`.
+
+    It uses `jobs` processes, or the Ray cluster at `ray`. Runs that are finished are skipped.
+    """
+    from hierarq.runtime.runs.sweeping import Plan
+
+    hierarchy = _require_hierarchy(hierarchy, "sweep")
+    env = hierarchy.factory if env is None else env
+    given = (settings or {}) | ({} if steps is None else {"steps": steps})
+    hierarchy = (hierarchy.flat() if flat else hierarchy).with_settings(given)
+    plan = Plan(hierarchy, env, Path(out), seeds, grid or {}, jobs)
+    total = sum(each.steps for each in plan.orders)
+    with work_progress("sweeping", total, "steps", progress and bool(total), "advance") as observer:
+        return plan.carry_out(ray, stop or Event(), observer)
 
 
 def as_env(hierarchy: Hierarchy, *, env: EnvFactory | None = None) -> ChoicesEnv:

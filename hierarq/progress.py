@@ -104,12 +104,12 @@ def exploring_progress(
 
 
 @contextmanager
-def work_progress(title: str, total: int, unit: str, shown: bool) -> Iterator[Callable[..., None]]:
-    """`progress_bar`, for work that looks inside the machine."""
+def work_progress(title: str, total: int, unit: str, shown: bool, needs: str = "examine") -> Iterator[Callable[..., None]]:
+    """`progress_bar`, for work that `needs` a compiled function."""
     if not shown:
         yield lambda *_: None
         return
-    _announce_compiling("examine")
+    _announce_compiling(needs)
     with progress_bar(title, total, unit) as update:
         yield lambda done, note="": update(min(done, total), note)
 

@@ -1,5 +1,6 @@
 """Hypothesis strategies that write specs."""
 
+import os
 import re
 from functools import cache
 
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 
 from hierarq.grammar.parser import keywords
 
-seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+# `FUZZ=20 pytest -m hypothesis` tries twenty times as many programs, and new ones.
+FUZZ = int(os.environ.get("FUZZ", 1))
+seeded = settings(derandomize=FUZZ == 1, deadline=None, suppress_health_check=list(HealthCheck))
 
 PRELUDE = """\
 enum Side: near, middle, far

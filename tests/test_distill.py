@@ -2,7 +2,7 @@
 
 import pytest
 from hypothesis import given, reject, settings
-from programs import programs, seeded
+from programs import FUZZ, programs, seeded
 from worlds import Line, Noise, corridor, counter, play, train
 
 import hierarq
@@ -89,7 +89,7 @@ def test_a_flat_run_and_a_limit_of_choices():
     assert play(distill(flat).agent, world) == [1] * 5
 
 
-@settings(seeded, max_examples=15)
+@settings(seeded, max_examples=15 * FUZZ)
 @given(programs())
 def test_any_spec_distils_to_one_that_runs_without_learners(text):
     try:

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
-from programs import programs, seeded
+from programs import FUZZ, programs, seeded
 from worlds import Line, Noise, cli, corridor, counter, graph, learner, table, train
 
 import hierarq
 from hierarq import HierarqError, SpecError
 
 
-@settings(seeded, max_examples=60)
+@settings(seeded, max_examples=60 * FUZZ)
 @given(programs(), st.integers(0, 9))
 def test_a_trace_is_the_episode_that_eval_plays(text, seed):
     try:

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from programs import mutants, programs, seeded
-from worlds import Noise, cli, compiled
+from programs import FUZZ, mutants, programs, seeded
+from worlds import Noise, cli, compiled, train
 
 import hierarq
 from hierarq import shipped
@@ -38,7 +38,7 @@ def untidy(draw):
     return "\n".join(lines)
 
 
-@settings(seeded, max_examples=60)
+@settings(seeded, max_examples=60 * FUZZ)
 @given(untidy())
 def test_formatting_is_idempotent_and_keeps_meaning_and_comments(text):
     once = hierarq.formatted(text)
@@ -76,11 +76,12 @@ def test_fmt_mends_what_it_can_and_leaves_the_rest(tmp_path):
     assert [x.read_text() for x in sorted(tmp_path.iterdir())] == ["const a=", "const a = 1\n"]
 
 
-@settings(seeded, max_examples=200, phases=[Phase.generate])
+@settings(seeded, max_examples=200 * FUZZ, phases=[Phase.generate])
 @given(mutants())
-def test_a_mangled_spec_compiles_or_gets_messages(text):
+def test_a_mangled_spec_trains_or_gets_messages(text):
     try:
         assert all(each.remedy for each in compiled(text, Noise).warnings)
+        assert train(text, Noise, 30, learn="table").metrics.steps == 30
     except hierarq.SpecError as error:
         assert all(each.remedy and str(each) for each in error.diagnostics)
     with suppress(hierarq.SpecError):

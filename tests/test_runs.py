@@ -1,6 +1,8 @@
 """Run folders and the command line."""
 
+import hashlib
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,13 +13,15 @@ import gymnasium
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from worlds import Line, Steady, cli, corridor, play, train
+from worlds import Line, Steady, cli, corridor, play, train, wait_until
 
+import hierarq
 from hierarq import Agent, HierarqError
 from hierarq.runtime.runs.events import EVENTS
 
 TAXI = str(files("hierarq.examples") / "taxi_maxq.hq")
 HIERARQ = [sys.executable, "-m", "hierarq"]
+STORED = Path(__file__).with_name("stored")
 WORLD = corridor(6, limit=20)
 
 
@@ -44,9 +48,10 @@ def test_a_saved_agent_acts_as_it_did(learner, tmp_path):
 
 def test_a_run_is_the_spec_json_and_safetensors(run):
     names = {"spec.hq", "run.json", "metrics.json", "learned.safetensors", EVENTS}
+    names |= {"best.safetensors", "checkpoint"}
     assert {each.name for each in run.iterdir()} == names
     stored = json.loads((run / "run.json").read_text())
-    assert (stored["format"], stored["settings"]["Root.method"]) == (2, "smdp")
+    assert (stored["format"], stored["settings"]["Root.method"]) == (3, "smdp")
     assert {"python", "gymnasium", "numba"} <= set(stored["versions"])
 
 
@@ -82,8 +87,9 @@ def test_a_run_that_fails_leaves_no_folder(tmp_path):
     ("name", "change", "cause"),
     [
         ("learned.safetensors", lambda data: data[:-9], "damaged"),
+        ("learned.safetensors", lambda data: data[:-1] + b"!", "checksum"),
         ("metrics.json", lambda _: b"[]", "damaged"),
-        ("run.json", lambda data: data.replace(b'"format": 2', b'"format": 9'), "newer hierarq"),
+        ("run.json", lambda data: data.replace(b'"format": 3', b'"format": 9'), "newer hierarq"),
         ("spec.hq", lambda data: data + b"  sees obs // 2\n", "has been edited"),
     ],
 )
@@ -93,17 +99,52 @@ def test_a_damaged_run_is_refused(run, name, change, cause):
         Agent.load(run)
 
 
-def test_a_run_of_format_1_acts_as_it_did():
-    """`actions.json` holds what the release that wrote the run did in Taxi's first episodes."""
-    folder = Path(__file__).with_name("format_1")
-    agent, env = Agent.load(folder), gymnasium.make("Taxi-v4")
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda each: each.name)
+def test_a_stored_run_acts_as_it_did(folder):
+    """`actions.json` holds what the release that wrote the run did in its first episodes."""
+    agent = Agent.load(folder)
+    env = gymnasium.make(agent.hierarchy.env.name)
     for seed, expected in enumerate(json.loads((folder / "actions.json").read_text())):
-        (obs, _), actions = env.reset(seed=seed), []
+        obs, _ = env.reset(seed=seed)
         agent.reset()
-        for _ in expected:
-            actions.append(agent.act(obs))
-            obs = env.step(actions[-1])[0]
-        assert actions == expected
+        for action in expected:
+            assert agent.act(obs) == pytest.approx(np.array(action), abs=1e-4)
+            obs = env.step(action)[0]
+    assert agent.metrics.steps == agent.hierarchy.settings.steps
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/checkpoint")), ids=lambda x: x.parent.name)
+def test_a_stored_checkpoint_resumes(folder, tmp_path):
+    shutil.copytree(folder.parent, tmp_path / "run")
+    steps = Agent.load(tmp_path / "run").metrics.steps + 20
+    agent = hierarq.train(None, steps, out=tmp_path / "run", resume=True, progress=False)
+    assert agent.metrics.steps == steps
+
+
+def test_a_link_cannot_lead_out_of_a_run(run):
+    (run / "spec.hq").rename(run.parent / "elsewhere.hq")
+    (run / "spec.hq").symlink_to(run.parent / "elsewhere.hq")
+    with pytest.raises(HierarqError, match="leads out of its run"):
+        Agent.load(run)
+
+
+@pytest.mark.parametrize("module", ["theirs", "run.theirs"])
+@pytest.mark.parametrize("line", ['env "{}:World"', "learn"])
+def test_code_in_a_runs_folder_is_never_imported(module, line, tmp_path, monkeypatch):
+    run = tmp_path / "run"
+    train('env "Taxi-v4"\noption Root:\n  reward 1', steps=5, out=run)
+    (run / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    stored = json.loads((run / "run.json").read_text())
+    if line == "learn":
+        stored["settings"]["Root.learn"] = f"{module}:Learner"
+    else:
+        (run / "spec.hq").write_text(text := f"{line.format(module)}\noption Root:\n  reward 1\n")
+        stored["spec_sha256"] = hashlib.sha256(text.encode()).hexdigest()
+    (run / "run.json").write_text(json.dumps(stored))
+    monkeypatch.syspath_prepend(run if module == "theirs" else tmp_path)
+    with pytest.raises(HierarqError, match="never imported"):
+        Agent.load(run).evaluate(1)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_tensorboard_reads_each_nodes_figures(tmp_path):
@@ -130,7 +171,7 @@ def test_the_last_good_checkpoint_stays_when_a_network_diverges(spoiled, tmp_pat
         def weights(self):
             return {"control": np.array(np.nan if self.steps > 450 else self.control)}
 
-    with pytest.raises(HierarqError, match=r"`Root` has diverged.* checkpoint from step 416"):
+    with pytest.raises(HierarqError, match=r"(?s)`Root` has diverged.* checkpoint from step 416"):
         train("option Root:\n  reward 1", Line, 1000, out=tmp_path, learn=Doomed)
     agent = Agent.load(tmp_path)
     assert (agent.metrics.steps, agent.act([0.0])) == (416, 0.5)
@@ -176,9 +217,9 @@ def test_a_mistake_exits_with_its_cause_and_no_traceback(arguments, cause, tmp_p
 
 def test_ctrl_c_saves_what_was_learned(tmp_path):
     command = [*HIERARQ, "train", TAXI, "--steps", str(10**12), "--out", str(tmp_path)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        while b"training:" not in process.stderr.readline():
-            assert process.poll() is None
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        wait_until((tmp_path / "run.json").exists)
+        assert "another process" in cli("train", tmp_path, "--resume").stderr
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert 0 < Agent.load(tmp_path).metrics.steps < 10**12

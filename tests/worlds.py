@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from types import SimpleNamespace
 
 import gymnasium
@@ -202,3 +203,10 @@ def cli(*arguments, cwd=None, stdin="", **variables):
     command = [sys.executable, "-m", "hierarq", *map(str, arguments)]
     options = {"cwd": cwd, "input": stdin, "env": os.environ | variables}
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def wait_until(holds, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

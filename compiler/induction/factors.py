@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from hierarq.compiler.check import CheckedSpec
+from hierarq.compiler.spaces import UNBOUNDED
 from hierarq.compiler.terms import Form, reads
 from hierarq.compiler.types import Sort, Type
 from hierarq.grammar import syntax
@@ -91,7 +92,7 @@ def moves_of(spec: CheckedSpec) -> Moves:
     world, spaces = spec.world, spec.world.spaces
     if not spaces.is_discrete:
         low, high = np.array([spaces.action_low, spaces.action_high])
-        low, high = np.where(high - low < 1e6, [low, high], [[-1], [1]])
+        low, high = np.where(high - low < UNBOUNDED, [low, high], [[-1], [1]])
         axes = np.eye(len(low))
         grid = list(product((-1, 0, 1), repeat=min(len(low), MAX_GRID)))
         points = np.array(grid) if len(low) <= MAX_GRID else np.vstack([-axes, 0 * low, axes])

@@ -8,14 +8,15 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from hierarq.cli import checking, inducing, inspecting, running, writing
+from hierarq.cli import checking, inducing, inspecting, running, sweeping, writing
 from hierarq.grammar.diagnostics import HierarqError
 
 COMMANDS: dict[str, tuple[Callable[..., None], list[str]]] = {
     "new": (writing.new, ["CartPole-v1", "my_module:MyEnv --out mine.hq"]),
     "examples": (writing.examples, ["", "taxi_maxq"]),
     "check": (checking.check, ["taxi_maxq.hq", "taxi_maxq.hq --probe"]),
-    "train": (running.train, ["taxi_maxq.hq --steps 20000 --out runs/taxi"]),
+    "train": (running.train, ["taxi_maxq.hq --steps 20000 --out runs/taxi", "runs/taxi --resume"]),
+    "sweep": (sweeping.sweep, ["taxi_maxq.hq --seeds 0..4 --grid gamma=0.9,0.99"]),
     "eval": (running.evaluate, ["runs/taxi --episodes 1000"]),
     "induce": (inducing.induce, ["taxi_maxq.hq --method hexq --out induced.hq"]),
     "inspect": (inspecting.inspect, ["runs/taxi --out report.html"]),

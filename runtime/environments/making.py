@@ -17,13 +17,19 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from hierarq.compiler.hierarchy import Construction, Hierarchy
 from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, nearest, suggest
 from hierarq.runtime.environments.failures import OLD_GYM
-from hierarq.runtime.environments.own_modules import import_module
+from hierarq.runtime.own_code import import_module
 
 Env = gymnasium.Env[Any, Any]
 EnvFactory = Callable[[], Env]
 
 # Packages that register environments when they are imported.
 PLUGINS = ("ale_py", "gymnasium_robotics", "minigrid")
+# For each extra: what the names that need it look like, and the modules that it brings.
+EXTRAS = {
+    "atari": (r"ALE/|Atari|NoFrameskip|(?i:opencv)", ("ale_py", "cv2")),
+    "minigrid": (r"MiniGrid|BabyAI", ("minigrid",)),
+    "mujoco": (r"(?i:mujoco)|Maze_|^(Fetch|Hand|Adroit|Franka)", ("mujoco", "gymnasium_robotics")),
+}
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ def _look_up(declaration: Construction) -> EnvSpec:
     module, _, name = declaration.name.rpartition(":")
     classes = []
     if module:
-        classes = _subclasses(import_module(module, declaration), gymnasium.Env)
+        classes = _subclasses(import_module(module, declaration.span), gymnasium.Env)
         if name in classes and not _versions(name):
             own = EnvSpec(f"{name}-v0", entry_point=declaration.name)
             own.id = declaration.name
@@ -105,7 +111,7 @@ def _look_up(declaration: Construction) -> EnvSpec:
         if name not in gymnasium.registry and find_spec(plugin):
             _import_quietly(plugin)
     if not (versions := _versions(name)):
-        remedy = "Atari, the mazes and MiniGrid need the extras `atari`, `mujoco` and `minigrid`"
+        remedy = "`gymnasium.pprint_registry()` lists the ids"
         if module:
             remedy = f"`{module}` must register it, or have it as a subclass of `gymnasium.Env`"
         ids = {_bare(x).rpartition("/")[2]: x.id for x in gymnasium.registry.values()}
@@ -113,6 +119,7 @@ def _look_up(declaration: Construction) -> EnvSpec:
         bare = re.sub(r"-v\d+$", "", name).rpartition("/")[2]
         meant = ids.get(bare) or ids.get(nearest(bare, ids) or "")
         remedy = f"did you mean `{meant}`?" if meant else remedy
+        remedy = _missing_extra(name) or remedy
         raise SpecError(declaration.span, f"unknown environment `{name}`", remedy)
     return max(versions, key=lambda each: each.version or 0)
 
@@ -154,9 +161,16 @@ def _refusal(declaration: Construction, verb: str, error: Exception, creator: An
             span, f"`{declaration.name}` has no setting `{key}`", suggest(key, known, remedy)
         )
     if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
-        remedy = "install what it needs"
+        remedy = _missing_extra(f"{declaration.name} {error}") or "install what it needs"
     message = f"cannot {verb} `{declaration.name}`: {cause or type(error).__name__}"
     return SpecError(declaration.span, message, remedy)
+
+
+def _missing_extra(text: str) -> str:
+    for extra, (signs, modules) in EXTRAS.items():
+        if re.search(signs, text) and not all(map(find_spec, modules)):
+            return f'run `pip install "hierarq[{extra}]"`'
+    return ""
 
 
 def _import_quietly(plugin: str) -> None:
@@ -173,7 +187,7 @@ def _bare(registration: EnvSpec) -> str:
 
 def _wrap(env: Env, wrapper: Construction) -> Env:
     module, _, name = wrapper.name.rpartition(":")
-    home = import_module(module, wrapper) if module else gymnasium.wrappers
+    home = import_module(module, wrapper.span) if module else gymnasium.wrappers
     if name not in (known := _subclasses(home, gymnasium.Wrapper) if module else wrapper_names()):
         remedy = 'name one of `gymnasium.wrappers`, or any other as `wrap "module:Class"`'
         raise SpecError(wrapper.span, f"unknown wrapper `{name}`", suggest(name, known, remedy))

@@ -10,7 +10,7 @@ from hierarq.compiler.bytecode import NONE, RANDOM_CELL, Op
 from hierarq.compiler.checked import Node
 from hierarq.compiler.hierarchy import ROOT
 from hierarq.compiler.program import Program
-from hierarq.compiler.spaces import Spaces
+from hierarq.compiler.spaces import UNBOUNDED, Spaces
 from hierarq.compiler.terms import fault_error
 from hierarq.grammar.diagnostics import SpecError
 from hierarq.runtime.environments.exchange import frames_in
@@ -31,7 +31,6 @@ from hierarq.runtime.networks.interface import Learner, Questions
 from hierarq.runtime.networks.making import checked_answers
 from hierarq.runtime.networks.rows import read_questions, read_transitions
 
-UNBOUNDED = 1e6
 _OVER, _ASKING = int(Status.OVER), int(Status.ASKING)
 
 

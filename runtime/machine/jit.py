@@ -84,5 +84,7 @@ def entry_point(function: Function) -> Function:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
     try:
         return numba.njit(function, cache=True, **_OPTIONS)  # type: ignore[no-any-return]
+    except RuntimeError:  # There is no folder that it may write in.
+        return numba.njit(function, **_OPTIONS)  # type: ignore[no-any-return]
     finally:
         numba.config.CACHE_DIR = usual

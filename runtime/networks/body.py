@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hierarq.compiler import classes
+from hierarq.runtime.own_code import find_class
 from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import NetworkSettings
 from hierarq.grammar.diagnostics import HierarqError
@@ -82,7 +82,7 @@ def _body(plan: Network, numbers: int) -> tuple[nn.Module, int]:
             return _Absent(), numbers
         return Convolutions(plan.image, settings), numbers + settings.features_dim
 
-    kind, images = classes.find(settings.network, nn.Module), [plan.image] if plan.image else []
+    kind, images = find_class(settings.network, nn.Module), [plan.image] if plan.image else []
     subject = f"`{settings.network}`, the network of `{plan.name}`,"
     try:
         body = kind(numbers, *images).eval()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.compiler import classes
+from hierarq.runtime.own_code import find_class
 from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program
 from hierarq.compiler.settings import OwnSettings
@@ -27,7 +27,7 @@ def make_learners(
 
 def _make(plan: Network, run: Run, seed: int) -> Learner:
     name = plan.learner.name
-    kind = classes.find(BUILT_IN.get(name, name), Learner)  # type: ignore[type-abstract]
+    kind = find_class(BUILT_IN.get(name, name), Learner)  # type: ignore[type-abstract]
     try:
         return kind(plan, run, seed, **plan.learner.keywords)
     except TypeError as error:

@@ -1,6 +1,7 @@
 """Holds a request to go on with a run against what that run was trained with."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
@@ -25,22 +26,21 @@ def resumed_program(
     if not (folder / CHECKPOINT / STATE).exists():
         remedy = 'start a new run from its nodes, with `learn NAME(run="...")`'
         raise HierarqError(f"{folder} has no checkpoint to go on from; {remedy}")
-    hierarchy = stored.program.hierarchy
-    given = (asked_for.overrides if asked_for else {}) | {
-        k: plain(k, v) for k, v in settings.items()
-    }
-    changes = [*_changed_settings(stored.program, given)]
-    if asked_for:
-        changes = [*_changed_spec(hierarchy, asked_for), *changes]
-    if changes:
-        raise HierarqError(
-            "\n".join([f"cannot go on with {folder}, since this has changed:", *changes])
-            + f"\nTo go on as it was, run `hierarq train {folder} --resume`. Or name a new folder."
-        )
-    hierarchy = hierarchy.with_settings({k: v for k, v in given.items() if k in MAY_CHANGE})
-    return Described(
-        compile_program(hierarchy, stored.program.spaces), stored.own_env, stored.format
-    )
+    given = {k: plain(k, v) for k, v in settings.items()}
+    given = (asked_for.overrides if asked_for else {}) | given
+    require_unchanged(folder, stored.program, asked_for, given)
+    hierarchy = stored.program.hierarchy.with_settings({k: given[k] for k in MAY_CHANGE if k in given})
+    return replace(stored, program=compile_program(hierarchy, stored.program.spaces))
+
+
+def require_unchanged(
+    folder: Path, stored: Program, asked_for: Hierarchy | None, given: dict[str, Any]
+) -> None:
+    changes = [*_changed_spec(stored.hierarchy, asked_for)] if asked_for else []
+    if changes := [*changes, *_changed_settings(stored, given)]:
+        heading = f"cannot go on with {folder}, since this has changed:"
+        remedy = f"To go on as it was, run `hierarq train {folder} --resume`. Or name a new folder."
+        raise HierarqError("\n".join([heading, *changes, remedy]))
 
 
 def _changed_spec(stored: Hierarchy, asked_for: Hierarchy) -> Iterator[str]:
