@@ -60,7 +60,9 @@ class Spaces:
 
     @property
     def has_bounded_actions(self) -> bool:
-        return all(y - x < UNBOUNDED for x, y in zip(self.action_low, self.action_high, strict=True))
+        return all(
+            y - x < UNBOUNDED for x, y in zip(self.action_low, self.action_high, strict=True)
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -94,7 +94,7 @@ def sweep(
     stop: Event | None = None,
     settings: dict[str, Any] | None = None,
 ) -> Sweep:
-    """Trains a run for each seed and each combination of the `grid`'s values, in folders under `out`.
+    """Trains a run under `out` for each seed and each combination of the `grid`'s values.
 
     It uses `jobs` processes, or the Ray cluster at `ray`. Runs that are finished are skipped.
     """

@@ -104,7 +104,9 @@ def exploring_progress(
 
 
 @contextmanager
-def work_progress(title: str, total: int, unit: str, shown: bool, needs: str = "examine") -> Iterator[Callable[..., None]]:
+def work_progress(
+    title: str, total: int, unit: str, shown: bool, needs: str = "examine"
+) -> Iterator[Callable[..., None]]:
     """`progress_bar`, for work that `needs` a compiled function."""
     if not shown:
         yield lambda *_: None

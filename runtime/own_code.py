@@ -32,7 +32,9 @@ def find_class(name: str, base: type[Base]) -> type[Base]:
     """Only a subclass of `base` is returned, so a name cannot make anything else be called."""
     module, _, inner = name.partition(":")
     try:
-        [found] = classes.passed_in([name]) or [reduce(getattr, inner.split("."), _imported(module))]
+        [found] = classes.passed_in([name]) or [
+            reduce(getattr, inner.split("."), _imported(module))
+        ]
     except (ImportError, AttributeError, ValueError) as error:
         remedy = "write `module:Class`, and install that module or set PYTHONPATH"
         raise HierarqError(f"cannot import `{name}`: {error}; {remedy}") from None

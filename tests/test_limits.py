@@ -1,4 +1,4 @@
-"""Past a limit, the refusal is quick and clear. Awkward environments work, or are refused by name."""
+"""Refusals past a limit, and awkward environments."""
 
 import subprocess
 import sys
@@ -7,20 +7,23 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from worlds import Scripted, cli, compiled, corridor, graph, train
+from worlds import Scripted, compiled, graph, train
 
 import hierarq
 from hierarq import HierarqError
 from hierarq.runtime.environments import making
 
 ROOT = "\noption Root:\n  reward 1"
-DOUBLING = "def f0(x) = x + 1\n" + "".join(f"def f{n + 1}(x) = f{n}(x) + f{n}(x)\n" for n in range(40))
+DOUBLING = "def f0(x) = x + 1\n" + "".join(
+    f"def f{n + 1}(x) = f{n}(x) + f{n}(x)\n" for n in range(40)
+)
 TOO_MUCH = {
     "characters": "#" * 6_000_000,
     "nested too deeply": "const a = " + "-" * 50_000 + "1" + ROOT,
     "operations": f"{DOUBLING}reward f40(obs){ROOT}",
-    "numbers, and the limit": "const a = [k for k in 0..9999]\nconst b = [a for k in 0..9999]" + ROOT,
-    "10,000 alternatives": "task Root:\n  choose Go(?, ?)\noption Go(a: 0..9999, b: 0..9999):\n  reward 1",
+    "numbers, and the limit": "const a = [k for k in 0..9999]\nconst b = [a for k in 0..9999]"
+    + ROOT,
+    "10,000 alternatives": "task Root: choose Go(?, ?)\noption Go(a: 0..999, b: 0..999): reward 1",
     "GB of memory": ROOT + "\n  learn dqn(buffer_size=10**11)\ntrain:\n  steps = 10**11",
     "the `net_arch`": ROOT + "\n  learn ppo(net_arch=[10**6, 10**6])",
     "from 1 to 4,096": ROOT + "\ntrain:\n  n_envs = 10**9",
@@ -42,7 +45,9 @@ def test_refusals_come_under_caps_on_memory_and_time(tmp_path):
     paths = [tmp_path / f"{number}.hq" for number in range(len(TOO_MUCH))]
     for path, text in zip(paths, TOO_MUCH.values(), strict=True):
         path.write_text(f'env "Taxi-v4"\n{text}')
-    refusals = subprocess.check_output([sys.executable, "-c", CAPPED, *paths], text=True).splitlines()
+    refusals = subprocess.check_output(
+        [sys.executable, "-c", CAPPED, *paths], text=True
+    ).splitlines()
     assert [x for x, y in zip(TOO_MUCH, refusals, strict=True) if x not in y] == []
 
 

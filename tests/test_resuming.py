@@ -42,7 +42,9 @@ def screen():
 
 def flattened(state):
     if isinstance(state, Ring):
-        return flattened([state.count, state.between(max(0, state.count - state.capacity), state.count)])
+        return flattened(
+            [state.count, state.between(max(0, state.count - state.capacity), state.count)]
+        )
     if isinstance(state, dict):
         return {k: flattened(v) for k, v in state.items() if k not in ("seconds", "following")}
     if isinstance(state, list):
@@ -82,7 +84,9 @@ def test_resuming_restores_all_that_was_there(spec, world, tmp_path, monkeypatch
 @pytest.mark.parametrize("learner", [f"dqn({SMALL})", f"sac({SMALL})"])
 def test_a_restored_learner_takes_the_same_next_step(learner, tmp_path):
     """This fails if an attribute that bears on learning is missing from `lasting`."""
-    [kept], [fresh] = (train(f"{WALK}\n  learn {learner}", WORLD, x).learned.networks for x in (99, 0))
+    [kept], [fresh] = (
+        train(f"{WALK}\n  learn {learner}", WORLD, x).learned.networks for x in (99, 0)
+    )
     checkpoints = Checkpoints(tmp_path)
     checkpoints.prepared(state_of(kept))()
     restore(fresh, checkpoints.read())
@@ -195,7 +199,8 @@ def test_kills_lose_nothing(tmp_path):
 def test_a_stopped_run_goes_on_without_the_run_that_it_borrowed_from(tmp_path):
     train("machine Root:\n  do Go\noption Go:\n  until obs == 5", WORLD, 300, out=tmp_path / "old")
     borrowing = parse(
-        f"task Root:\n  choose Go\noption Go:\n  until obs == 5\n  learn frozen(run='{tmp_path}/old')"
+        "task Root:\n  choose Go\noption Go:\n  until obs == 5\n"
+        f"  learn frozen(run='{tmp_path}/old')"
     )
     (stop := Event()).set()
     hierarq.train(borrowing, 50, env=WORLD, out=tmp_path / "new", stop=stop, progress=False)

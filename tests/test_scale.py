@@ -14,7 +14,7 @@ import psutil
 import pytest
 import torch
 from optimum import Optimum
-from worlds import cli, corridor, parse, train
+from worlds import cli, corridor, train
 
 import hierarq
 from hierarq import Agent, HierarqError, shipped
@@ -64,7 +64,10 @@ def test_a_swept_run_is_the_one_that_train_gives_and_a_failure_spares_the_rest(t
     assert (done.returncode, done.stdout[:24]) == (1, "Trained 1 run, 1 failed.")
     assert "division by zero" in done.stderr
     swept = Agent.load(tmp_path / "runs/a-sweep/env.is_rainy=false/seed-3")
-    assert swept.learned.tables["keys"].tolist() == train(spec, None, 200, 3).learned.tables["keys"].tolist()
+    assert (
+        swept.learned.tables["keys"].tolist()
+        == train(spec, None, 200, 3).learned.tables["keys"].tolist()
+    )
 
 
 @pytest.fixture
@@ -75,13 +78,26 @@ def cluster():
         probe.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*probe.getsockname())
     start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-    start += ["--node-ip-address=127.0.0.1", "--object-store-memory=80000000", "--disable-usage-stats"]
+    start += [
+        "--node-ip-address=127.0.0.1",
+        "--object-store-memory=80000000",
+        "--disable-usage-stats",
+    ]
     # Without this, Ray takes 127.0.0.1 to mean the machine's outside address.
     variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    options = {"env": os.environ | variables, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    options = {
+        "env": os.environ | variables,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+    }
     nodes = []
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        head = ["--head", f"--port={address.split(':')[1]}", "--include-dashboard=false", f"--temp-dir={folder}"]
+        head = [
+            "--head",
+            f"--port={address.split(':')[1]}",
+            "--include-dashboard=false",
+            f"--temp-dir={folder}",
+        ]
         try:
             for role in (head, [f"--address={address}"]):
                 nodes.append(psutil.Popen([*start, *role], **options))
@@ -103,7 +119,12 @@ def test_a_cluster_runs_simulators_and_sweeps_and_survives_a_lost_worker(cluster
     assert agent.metrics.steps == 800
     assert len(list(tmp_path.glob("node-*"))) == 2
 
-    options = {"steps": 300, "ray": cluster, "progress": False, "env": dying_once(tmp_path / "again")}
+    options = {
+        "steps": 300,
+        "ray": cluster,
+        "progress": False,
+        "env": dying_once(tmp_path / "again"),
+    }
     done = hierarq.sweep(taxi, tmp_path / "sweep", [0, 1], **options)
     assert [Agent.load(each).metrics.steps for each in done.trained] == [300, 300]
     assert {"died", "again"} <= {each.name for each in tmp_path.iterdir()}
@@ -128,7 +149,9 @@ def real_steps(monkeypatch):
 
 
 def test_a_model_stands_in_for_the_simulator_and_teaches_the_same(real_steps):
-    agent = hierarq.train(hierarq.load(TAXI), 100_003, progress=False, settings={"env.is_rainy": True})
+    agent = hierarq.train(
+        hierarq.load(TAXI), 100_003, progress=False, settings={"env.is_rainy": True}
+    )
     assert len(real_steps) < 30_000
     assert agent.metrics.steps == 100_003
     assert agent.metrics.nodes["Root"].mean_steps == pytest.approx(17.7, abs=1.5)
@@ -136,14 +159,20 @@ def test_a_model_stands_in_for_the_simulator_and_teaches_the_same(real_steps):
 
 
 def test_a_model_that_step_does_not_follow_is_not_used(real_steps):
-    hierarq.train(hierarq.load(TAXI), 40_000, progress=False, settings={"env.fickle_passenger": True})
+    hierarq.train(
+        hierarq.load(TAXI), 40_000, progress=False, settings={"env.fickle_passenger": True}
+    )
     assert len(real_steps) > 40_000
 
 
 def test_a_model_keeps_the_time_limit(monkeypatch):
     monkeypatch.setattr(modelled, "WORTH_CHECKING", 0)
-    spec = 'env "FrozenLake-v1" (max_episode_steps=7)\nactions: left\nmachine Root:\n  loop: do left'
-    real, played = (train(spec, None, 30_000, use_model=x).metrics.nodes["Root"] for x in (False, True))
+    spec = (
+        'env "FrozenLake-v1" (max_episode_steps=7)\nactions: left\nmachine Root:\n  loop: do left'
+    )
+    real, played = (
+        train(spec, None, 30_000, use_model=x).metrics.nodes["Root"] for x in (False, True)
+    )
     assert played != real
     assert played.mean_steps == pytest.approx(real.mean_steps, abs=0.15)
 
@@ -157,6 +186,8 @@ def test_cuda_is_refused_where_there_is_none():
 def test_a_seed_repeats_with_threads_and_leaves_torch_as_it_was():
     spec = f"{WALK}\n  learn dqn(net_arch=[256, 256], batch_size=256, learning_starts=10)"
     before = torch.get_num_threads(), torch.backends.mkldnn.matmul.fp32_precision
-    first, second = (train(spec, corridor(6), 40, threads=2).learned.networks[0].weights() for _ in "ab")
+    first, second = (
+        train(spec, corridor(6), 40, threads=2).learned.networks[0].weights() for _ in "ab"
+    )
     assert all((first[each] == second[each]).all() for each in first)
     assert (torch.get_num_threads(), torch.backends.mkldnn.matmul.fp32_precision) == before

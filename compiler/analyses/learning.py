@@ -34,7 +34,11 @@ def warnings(spec: CheckedSpec, learners: dict[str, Learner]) -> Iterator[Diagno
             message = f"option `{name}` never earns a reward, so it learns nothing"
             remedy = "give it an `until` or a `reward`, such as `reward env_reward`"
             yield warning("no-reward", written.name.span, message, remedy)
-        if learners[name].name == "sac" and node.steers and not spec.world.spaces.has_bounded_actions:
+        if (
+            learners[name].name == "sac"
+            and node.steers
+            and not spec.world.spaces.has_bounded_actions
+        ):
             message = f"`{name}` can use only a range of 2 of an action that has no bounds"
             remedy = "write `learn ppo`, or give the environment's actions bounds"
             yield warning("unbounded", written.name.span, message, remedy)

@@ -8,7 +8,16 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from hierarq.cli.options import Device, Flat, Overrides, Ray, Spec, read_spec, settings_of, stop_on_signal
+from hierarq.cli.options import (
+    Device,
+    Flat,
+    Overrides,
+    Ray,
+    Spec,
+    read_spec,
+    settings_of,
+    stop_on_signal,
+)
 from hierarq.grammar.diagnostics import HierarqError, counted
 
 
@@ -50,7 +59,10 @@ def sweep(
         print(f"{run} failed: {cause}", file=sys.stderr)
     others = {"had finished before": done.skipped, "failed": done.failed, "left": done.unfinished}
     rest = "".join(f", {len(runs):,} {what}" for what, runs in others.items() if runs)
-    print(f"Trained {counted(len(done.trained), 'run')}{rest}. Next: hierarq compare {quote(str(out))}")
+    print(
+        f"Trained {counted(len(done.trained), 'run')}{rest}.",
+        f"Next: hierarq compare {quote(str(out))}",
+    )
     if stop.is_set() or done.failed:
         raise Exit(130 if stop.is_set() else 1)
 
@@ -59,7 +71,9 @@ def _seeds(text: str) -> range | list[int]:
     if ends := re.fullmatch(r" *(\d+)\.\.(\d+) *", text):
         return range(int(ends[1]), int(ends[2]) + 1)
     if not re.fullmatch(r"[\d, ]+", text):
-        raise HierarqError(f"--seeds takes a list such as 0,1,2 or a range such as 0..4, not {text!r}")
+        raise HierarqError(
+            f"--seeds takes a list such as 0,1,2 or a range such as 0..4, not {text!r}"
+        )
     return list(map(int, re.findall(r"\d+", text)))
 
 
@@ -70,4 +84,6 @@ def _values(text: str) -> tuple[str, list[Any]]:
     if not equals:
         raise HierarqError(f"--grid takes KEY=A,B, not {text!r}")
     listed = parse_value(f"[{values}]")  # It stays text if it has bare words, such as `dqn,ppo`.
-    return key.strip(), listed if isinstance(listed, list) else [*map(parse_value, values.split(","))]
+    return key.strip(), listed if isinstance(listed, list) else [
+        *map(parse_value, values.split(","))
+    ]

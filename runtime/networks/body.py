@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hierarq.runtime.own_code import find_class
 from hierarq.compiler.networks import Network
 from hierarq.compiler.settings import NetworkSettings
 from hierarq.grammar.diagnostics import HierarqError
+from hierarq.runtime.own_code import find_class
 
 CONTRAST = 64.0  # grey levels
 

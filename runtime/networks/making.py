@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hierarq.runtime.own_code import find_class
 from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program
 from hierarq.compiler.settings import OwnSettings
@@ -10,6 +9,7 @@ from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.machine.allocation import question_rows
 from hierarq.runtime.networks.film import Film
 from hierarq.runtime.networks.interface import Answers, Learner, Questions, Run
+from hierarq.runtime.own_code import find_class
 from hierarq.runtime.seeds import Purpose, seeds_for
 
 # By name, since importing torch takes seconds, which a run with only tables should not pay.

@@ -1,4 +1,4 @@
-"""Has runs trained elsewhere: in child processes, or on a Ray cluster. A lost worker is replaced."""
+"""Has runs trained in child processes, or on a Ray cluster. A lost worker is replaced."""
 
 from __future__ import annotations
 
@@ -52,7 +52,16 @@ class Order:
         overrides, settings = hierarchy.overrides, hierarchy.settings
         own = classes.passed_in(overrides.values())
         source = Source(os.path.abspath(hierarchy.spec.source.name), hierarchy.spec.source.text)  # noqa: PTH100
-        return Order(source, hierarchy.is_flat, overrides, own, env, out, settings.steps, settings.threads or 1)
+        return Order(
+            source,
+            hierarchy.is_flat,
+            overrides,
+            own,
+            env,
+            out,
+            settings.steps,
+            settings.threads or 1,
+        )
 
     def train(self, observer: Callable[[Progress], None] | None, stop: Event) -> None:
         for each in self.own_classes:
@@ -64,7 +73,9 @@ class Order:
         carry_out(job, lambda _: nullcontext(observer), stop)
 
 
-def in_processes(orders: Sequence[Order], jobs: int, stop: Event, observer: Observer) -> dict[Path, str]:
+def in_processes(
+    orders: Sequence[Order], jobs: int, stop: Event, observer: Observer
+) -> dict[Path, str]:
     """Gives the causes of those that failed."""
 
     def attend(order: Order) -> str:
@@ -94,7 +105,9 @@ def _in_child(order: Order, stop: Event, observer: Observer) -> str:
     return str(news)
 
 
-def on_cluster(orders: Sequence[Order], address: str, stop: Event, observer: Observer) -> dict[Path, str]:
+def on_cluster(
+    orders: Sequence[Order], address: str, stop: Event, observer: Observer
+) -> dict[Path, str]:
     """The nodes need not share a disk, so each run comes back when it is finished."""
     ray, failed = joined(address), {}
     task = ray.remote(max_retries=REPLACEMENTS, scheduling_strategy="SPREAD")(_files_of)

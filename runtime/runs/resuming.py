@@ -29,7 +29,9 @@ def resumed_program(
     given = {k: plain(k, v) for k, v in settings.items()}
     given = (asked_for.overrides if asked_for else {}) | given
     require_unchanged(folder, stored.program, asked_for, given)
-    hierarchy = stored.program.hierarchy.with_settings({k: given[k] for k in MAY_CHANGE if k in given})
+    hierarchy = stored.program.hierarchy.with_settings(
+        {k: given[k] for k in MAY_CHANGE if k in given}
+    )
     return replace(stored, program=compile_program(hierarchy, stored.program.spaces))
 
 

@@ -58,7 +58,10 @@ class Plan:
         self.jobs = min(count, jobs or cores())
         for name, settings in variants:
             _, program = prepared(variant := hierarchy.with_settings(settings), env)
-            sharing = {"workers": 0, "threads": min(threads_for(program), cores() // self.jobs) or 1}
+            sharing = {
+                "workers": 0,
+                "threads": min(threads_for(program), cores() // self.jobs) or 1,
+            }
             own = {k: v for k, v in sharing.items() if getattr(variant.settings, k) is None}
             for seed in dict.fromkeys(seeds):
                 seeded = variant.with_settings({"seed": seed} | (own if self.jobs > 1 else {}))
@@ -80,7 +83,9 @@ class Plan:
         else:
             failed = orders.in_processes(self.orders, self.jobs, stop, observe)
         others = [each for each in self.orders if each.out not in failed]
-        trained = [each.out for each in others if progress[each.out] >= each.steps and is_run(each.out)]
+        trained = [
+            each.out for each in others if progress[each.out] >= each.steps and is_run(each.out)
+        ]
         unfinished = [each.out for each in others if each.out not in trained]
         return Sweep(self.folder, trained, self.skipped, failed, unfinished)
 
