@@ -3,6 +3,10 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 TREE := build/tree
 
+# Python compiles only the modules that are used, which is far quicker than pip compiling all.
+unexport PYTHONDONTWRITEBYTECODE
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+
 .PHONY: demo test lint install bench
 
 demo: $(INSTALLED)
@@ -25,7 +29,7 @@ lint: $(INSTALLED)
 	cd $(TREE) && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 
 bench: $(INSTALLED)
-	-$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	-$(PIP) --editable ".[bench]"
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/waits.py
@@ -34,5 +38,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[atari,minari,minigrid,mujoco,ray,dev]"
+	$(PIP) --editable ".[atari,minari,minigrid,mujoco,ray,dev]"
 	touch $@

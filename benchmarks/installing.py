@@ -32,7 +32,15 @@ def built_wheel(folder: Path) -> Path:
         return litter(at, names) - (set() if at == str(ROOT) else {"runs"})
 
     shutil.copytree(ROOT, folder / "source", ignore=ignored)
-    build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", folder / "source"]
+    build: list[str | Path] = [
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--quiet",
+        "--no-deps",
+        folder / "source",
+    ]
     subprocess.run(build, cwd=folder, check=True)
     return next(folder.glob("*.whl"))
 
@@ -41,9 +49,9 @@ def tried(folder: Path, source: str, borrow: bool) -> set[str]:
     """Gives the top-level names that it put in site-packages."""
     venv.create(home := folder / "environment", symlinks=True)
     packages, python = next(home.glob("lib/*/site-packages")), home / "bin/python"
-    wanted = built_wheel(folder) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    wanted = str(built_wheel(folder)) if source == "wheel" else f"git+{ROOT.as_uri()}"
     options = ["--no-deps"] if borrow else ["--constraint", str(ROOT / "constraints.txt")]
-    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+    pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
     subprocess.run([*pip, *options, wanted], check=True)
     if borrow:
         (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

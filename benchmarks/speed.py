@@ -68,7 +68,7 @@ def measured(*arguments: Any) -> Figures:
 
 
 def fastest_variant(name: str, peer: str) -> dict[str, Any]:
-    threads = {1, os.cpu_count() or 1} if peer != "sbx" else {1}
+    threads = {1, os.process_cpu_count() or 1} if peer != "sbx" else {1}
     layouts = {False, WORK[name].n_envs > 1}
     variants = [{"threads": x, "processes": y} for x, y in product(threads, layouts)]
     if len(variants) == 1:
@@ -82,7 +82,8 @@ def spread(values: list[float], form: str) -> str:
 
 def compare(name: str, peers: list[str], rounds: int, scale: float) -> None:
     peers = [each for each in peers if each == "sb3" or not WORK[name].pixels]
-    variants = {"ours": {}} | {each: fastest_variant(name, each) for each in peers}
+    variants: dict[str, Any] = {"ours": {}}
+    variants |= {each: fastest_variant(name, each) for each in peers}
     found: dict[str, list[Figures]] = {each: [] for each in variants}
     for seed, (library, variant) in product(range(rounds), variants.items()):
         found[library].append(measured(name, library, seed, scale, variant))

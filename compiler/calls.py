@@ -30,7 +30,7 @@ class Calls:
     by_lot: bool = False  # Whether real holes are filled at random.
     controls: Iterator[int] = field(default_factory=count)
 
-    def for_new_body(self) -> "Calls":
+    def for_new_body(self) -> Calls:
         """Each node numbers its controls from 0."""
         return replace(self, controls=count())
 

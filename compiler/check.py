@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
-from typing import TypeVar
 
 import networkx as nx
 
@@ -39,7 +38,6 @@ NOT_IN_CLAUSES = (
     "is a local variable, which a clause cannot read",
     "test it with `if`, or make it a variable that remembers, with `initially`",
 )
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -153,7 +151,7 @@ def _node(node: syntax.Node, calls: Calls) -> Node:
     scope = replace(scope, explanations=ChainMap(why, scope.explanations))  # type: ignore[arg-type]
     body, frame_size = _body(node, calls, parameters)
 
-    def attempt(work: Callable[[], Result], otherwise: Result) -> Result:
+    def attempt[Result](work: Callable[[], Result], otherwise: Result) -> Result:
         with calls.problems.attempt():
             return work()
         return otherwise

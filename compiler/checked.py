@@ -1,7 +1,5 @@
 """A spec whose names and types are checked: terms, and bodies flattened to jumps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Writes instructions for terms, and gives out the memory cells that they need."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Resolves the names in an expression and checks its types, giving terms."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

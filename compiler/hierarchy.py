@@ -1,7 +1,5 @@
 """A spec as a graph of who calls whom. All of this is known without the environment."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -210,9 +208,9 @@ def _spelling(name: syntax.Name | syntax.String) -> str:
     return name.id if isinstance(name, syntax.Name) else name.value
 
 
-def _only(
-    declarations: list[syntax.Found], keyword: str, problems: Problems
-) -> syntax.Found | None:
+def _only[Found: syntax.Element](
+    declarations: list[Found], keyword: str, problems: Problems
+) -> Found | None:
     for extra in declarations[1:]:
         place = declarations[0].span.seen_from(extra.span)
         problems.note(SpecError(extra.span, f"`{keyword}` is already on {place}", "keep one"))

@@ -121,7 +121,7 @@ def _found(path: Path, span: Span) -> Path:
         if path.is_file():
             return path.resolve()
         beside = [each.name for each in path.parent.glob("*.hq")]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         beside = []
     remedy = suggest(
         path.name, beside, "its path counts from the folder of the file that imports it"

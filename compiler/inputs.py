@@ -1,7 +1,5 @@
 """Gives memory cells to the variables, and to the parts of `obs` and `info` that a spec reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import prod
 

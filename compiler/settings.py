@@ -3,10 +3,9 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
-from functools import cache
 from math import inf, isfinite
 from os import PathLike, fspath
-from typing import Any, TypeVar
+from typing import Any
 
 from hierarq.compiler import classes
 from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, suggest
@@ -207,7 +206,6 @@ PIXEL_DEFAULTS: dict[str, dict[str, float]] = {
     "sac": {"batch_size": 32, "learning_rate": 3e-4},
     "ppo": {"n_epochs": 4, "learning_rate": 3e-4},
 }
-Settings = TypeVar("Settings", bound=TrainSettings | LearnerSettings)
 
 
 def plain(name: str, value: Any) -> Any:
@@ -218,13 +216,12 @@ def plain(name: str, value: Any) -> Any:
         return fspath(value)
     try:
         return json.loads(json.dumps(value, default=lambda array: array.tolist()))
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise HierarqError(f"`{name}` must be made of numbers, text, lists and dicts") from None
 
 
-@cache
 def names(*kinds: type[TrainSettings | LearnerSettings]) -> list[str]:
-    return list(dict.fromkeys(each.name for kind in kinds for each in fields(kind)))
+    return list(dict.fromkeys(name for kind in kinds for name in kind.__dataclass_fields__))
 
 
 def reject_unknown(
@@ -240,7 +237,7 @@ def reject_unknown(
                 raise setting.error(f"{owner} has no setting `{name}`", remedy)
 
 
-def build(
+def build[Settings: TrainSettings | LearnerSettings](
     kind: type[Settings], given: Mapping[str, Given], problems: Problems | None = None
 ) -> Settings:
     """The defaults of `kind`, with those of the given settings that it has."""

@@ -68,7 +68,7 @@ class Spaces:
         return asdict(self)
 
     @staticmethod
-    def from_json(data: dict[str, Any]) -> "Spaces":
+    def from_json(data: dict[str, Any]) -> Spaces:
         leaves = [
             Leaf(**_with_tuples(leaf | {"sort": Sort(leaf["sort"])})) for leaf in data["leaves"]
         ]

@@ -1,7 +1,5 @@
 """Typed scalar expressions. Equal terms are one object, and constants are folded as they form."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto

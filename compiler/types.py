@@ -1,7 +1,5 @@
 """The types of scalars, with the range that each is known to lie in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum

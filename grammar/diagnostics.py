@@ -1,7 +1,5 @@
 """What is wrong in a spec, and how that is shown."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Gathers a spec's errors, and leaves out those that only follow from another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A spec's text, and places in it."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from bisect import bisect_right

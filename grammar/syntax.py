@@ -1,15 +1,10 @@
 """The syntax tree. Every element knows its place in the source."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from hierarq.grammar.sources import Source, Span
-
-Found = TypeVar("Found", bound="Element")
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Element:
             self.span.source, start, text.index("\n", self.span.start + len("\n".join(lines)))
         )
 
-    def find(self, kind: type[Found]) -> Iterator[Found]:
+    def find[Found: Element](self, kind: type[Found]) -> Iterator[Found]:
         """The elements of a kind at or under this one, in source order."""
         return (each for each in self.descendants if isinstance(each, kind))
 
@@ -420,7 +415,7 @@ class Spec:
     declarations: tuple[Element, ...]
     groups: tuple[Group, ...]  # How they were written. One with no heading is a group by itself.
 
-    def all(self, kind: type[Found]) -> list[Found]:
+    def all[Found: Element](self, kind: type[Found]) -> list[Found]:
         return [each for each in self.declarations if isinstance(each, kind)]
 
     @property

@@ -1,7 +1,5 @@
 """The functions that `hierarq` exports."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike

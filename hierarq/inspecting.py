@@ -3,8 +3,6 @@
 Each imports what it needs, since some of that is slow to load.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from os import PathLike

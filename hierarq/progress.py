@@ -1,7 +1,5 @@
 """Progress and messages, on stderr."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """A trained hierarchy that can act, be scored, and be saved."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path

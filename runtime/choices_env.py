@@ -1,7 +1,5 @@
 """Shows a hierarchy's choices as a Gymnasium environment, for another library to learn."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Sets runs side by side. Those that differ only in their seed form a group."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """Induces a spec, or audits one: gathers experience, and hands it to the compiler."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any

@@ -29,7 +29,7 @@ def capacity_for(plan: Network) -> int:
 
 def require_room(program: Program, lanes: int) -> None:
     """Tables are left out. They grow with what is met, and have a limit of their own."""
-    steps, needs = program.hierarchy.settings.steps, {}
+    steps, needs = program.hierarchy.settings.steps, dict[str, int]()
     for plan in program.networks:
         needs |= {f"{x} of `{plan.name}`": size for x, size in _needs(plan, steps, lanes).items()}
     if film := film_for(program, lanes, learning=True):

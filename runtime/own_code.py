@@ -7,14 +7,11 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
 
 from hierarq.compiler import classes
 from hierarq.grammar.diagnostics import HierarqError, SpecError
 from hierarq.grammar.sources import Span
 from hierarq.runtime.runs.layout import is_run
-
-Base = TypeVar("Base")
 
 
 def import_module(name: str, span: Span) -> ModuleType:
@@ -28,13 +25,14 @@ def import_module(name: str, span: Span) -> ModuleType:
         raise SpecError(span, f"cannot import `{name}`: {error}", remedy) from error
 
 
-def find_class(name: str, base: type[Base]) -> type[Base]:
+def find_class[Base](name: str, base: type[Base]) -> type[Base]:
     """Only a subclass of `base` is returned, so a name cannot make anything else be called."""
     module, _, inner = name.partition(":")
     try:
-        [found] = classes.passed_in([name]) or [
-            reduce(getattr, inner.split("."), _imported(module))
-        ]
+        passed = classes.passed_in([name])
+        found: object = (
+            passed[0] if passed else reduce(getattr, inner.split("."), _imported(module))
+        )
     except (ImportError, AttributeError, ValueError) as error:
         remedy = "write `module:Class`, and install that module or set PYTHONPATH"
         raise HierarqError(f"cannot import `{name}`: {error}; {remedy}") from None

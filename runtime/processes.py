@@ -21,8 +21,7 @@ class Gone(Exception):
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return usable or 1
+    return os.process_cpu_count() or 1
 
 
 class Child:
@@ -40,7 +39,7 @@ class Child:
         """Raises an exception that it is sent."""
         try:
             reply = pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             raise Gone(self.process.wait()) from None
         if isinstance(reply, Exception):
             raise reply

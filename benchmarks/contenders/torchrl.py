@@ -82,7 +82,7 @@ def _ppo(work: Work, env: Any) -> Any:
         with torch.no_grad():
             rows = estimate(rollout).reshape(-1)
         for _ in range(settings["n_epochs"]):
-            for picked in torch.randperm(len(rows)).split(settings["batch_size"]):
+            for picked in torch.split(torch.randperm(len(rows)), settings["batch_size"]):
                 descend(rows[picked])
     return actor
 

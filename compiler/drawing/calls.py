@@ -1,7 +1,5 @@
 """The diagram of who calls whom."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import networkx as nx

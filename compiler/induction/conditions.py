@@ -35,7 +35,7 @@ class Condition:
     bounds: tuple[float, float] | None = None
 
     @staticmethod
-    def equal(factor: int, *values: float) -> "Condition":
+    def equal(factor: int, *values: float) -> Condition:
         return Condition(Column(factor), values)
 
     @property

@@ -1,7 +1,5 @@
 """Edges that the user knows to be there, or not to be."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

@@ -77,7 +77,9 @@ class GroundWriter:
                 self.factors[x].spell_range(min(y), max(y))
                 for x, y in zip(factors, values, strict=True)
             )
-            node.parameters = ", ".join(map("{}: {}".format, self._parameters(factors), domains))
+            node.parameters = ", ".join(
+                map("{}: {}".format, self._parameters(factors), domains, strict=True)
+            )
 
     def _all(self, factor: int) -> Sequence[float]:
         return list(self.experience.bins[factor].lows.tolist())
@@ -89,7 +91,9 @@ class GroundWriter:
     def _by_value(self, factors: tuple[int, ...], values: list[Sequence[float]]) -> Draft:
         if factors not in self._ranges:
             names = list(map(self.model.name, factors))
-            until = " and ".join(map("{} == {}".format, names, self._parameters(factors)))
+            until = " and ".join(
+                map("{} == {}".format, names, self._parameters(factors), strict=True)
+            )
             name = "MoveTo" if len(names) > 1 else f"Set{naming.camel(names[0])}"
             self._ranges[factors] = self._node(name, factors, until), [set() for _ in factors]
         node, ranges = self._ranges[factors]

@@ -59,7 +59,9 @@ class HexqWriter:
 
     def _lowest(self) -> list[_Call]:
         level = self.levels[0]
-        places = [tuple(map(Condition.equal, level.factors, each)) for each in self.spots]
+        places = [
+            tuple(map(Condition.equal, level.factors, each, strict=True)) for each in self.spots
+        ]
         self.grounds.keyed(places, self.spot, f"0..{len(places) - 1}", 0)
         walk = self.outline.nodes[-1]
         walk.evidence.insert(0, self._about(0))

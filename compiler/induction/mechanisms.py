@@ -110,7 +110,7 @@ class _Search:
         steps: np.ndarray,
         outcomes: np.ndarray,
         columns: list[Column],
-        like: "_Search | None" = None,
+        like: _Search | None = None,
     ) -> None:
         self.target, self.columns, self.factors = target, columns, len(experience.factors)
         self.edge_cost = EDGE_COST + np.log(self.factors)

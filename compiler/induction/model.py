@@ -1,7 +1,5 @@
 """The causal model: what each move does to each factor, and on which others that depends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property

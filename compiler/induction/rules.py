@@ -46,7 +46,7 @@ class Rule:
             return self.conditions
         return Condition.equal(self.target, *self.sources), *self.conditions
 
-    def does_job_of(self, other: "Rule", controlled: Collection[int]) -> bool:
+    def does_job_of(self, other: Rule, controlled: Collection[int]) -> bool:
         """Whether it gives the same value, wherever the other could be brought to."""
         given = {each for each in self.conditions if each.factor not in controlled}
         is_alike = self.value == other.value and set(self.sources) >= set(other.sources)

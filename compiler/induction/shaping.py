@@ -25,7 +25,7 @@ class Shaping:
         self._shares_unit = self._spans.max() < ALIKE * self._spans.min()
 
     def point(self, values: Iterable[float]) -> str:
-        return vector(map(self._number, self.terrain.place, values))
+        return vector(map(self._number, self.terrain.place, values, strict=True))
 
     def target(self, place: Iterable[tuple[Column, float]]) -> str:
         """A point, any part of which may be given as a gap from another factor."""

@@ -1,7 +1,5 @@
 """Results, as the terminal shows them."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
@@ -201,4 +199,4 @@ def table(headings: list[str], rows: Iterable[list[str]], align: Callable[[str, 
     lines = [headings, *rows]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     for name, *cells in lines:
-        print("  ".join([name.ljust(first), *map(align, cells, widths)]).rstrip())
+        print("  ".join([name.ljust(first), *map(align, cells, widths, strict=True)]).rstrip())

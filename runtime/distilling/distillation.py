@@ -1,7 +1,5 @@
 """Distils a run's nodes, and measures the spec that results."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, field

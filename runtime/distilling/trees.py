@@ -1,7 +1,5 @@
 """Fits a tree that loses as little of a teacher's value as it can, with few leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import floor, log10

@@ -1,7 +1,5 @@
 """The ways in which an environment can let a run down."""
 
-from __future__ import annotations
-
 import traceback
 from types import TracebackType
 

@@ -17,7 +17,8 @@ class Watchdog:
     def __init__(self, timeout: float, stop: threading.Event | None) -> None:
         self.round: int | None = None
         self._timeout, self._stop = timeout, stop or threading.Event()
-        self._waited, self._suspect = 0.0, self.round
+        self._suspect: int | None = None
+        self._waited = 0.0
 
     @contextmanager
     def watching(self) -> Iterator[None]:

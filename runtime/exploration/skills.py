@@ -23,7 +23,7 @@ SLIP = 0.05  # The share of steps on a ground that are random, in case the atlas
 class Context:
     """Conditions, in the order to meet them: switches from the latest found down, then grounds."""
 
-    def __init__(self, conditions: Iterable[Condition], skills: "Skills") -> None:
+    def __init__(self, conditions: Iterable[Condition], skills: Skills) -> None:
         conditions, grounded = list(conditions), skills.components.ground_of
         is_switch = {x: x.factor in skills.ranks and x.column.origin is None for x in conditions}
         switches = sorted(filter(is_switch.get, conditions), key=lambda x: -skills.ranks[x.factor])

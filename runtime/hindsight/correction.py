@@ -1,8 +1,6 @@
 """HIRO's off-policy correction: a stored subgoal becomes the one under which the child, as it is
 now, would most nearly repeat what it did."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Stands between the machine and the learners, and revises their transitions in hindsight."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The answer to "why this?": a choice's alternatives, what hindered some, and their values."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field

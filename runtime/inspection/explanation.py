@@ -1,7 +1,5 @@
 """One step's decisions, from `Root` down, as data and as text."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from math import inf
 from typing import Any

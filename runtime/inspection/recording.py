@@ -1,7 +1,5 @@
 """What is kept of an episode that has been watched."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property

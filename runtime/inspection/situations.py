@@ -1,7 +1,5 @@
 """A *situation* is all that a choice can depend on: the state's cells, and the call stack."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A trained agent, with all that it takes to look into it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod

@@ -1,7 +1,5 @@
 """One episode to step through, forwards and backwards, and to search."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from contextlib import closing

@@ -56,7 +56,7 @@ def with_live_tables(m: State, tables: Tables) -> State:
     entries, links = tables["entries"], tables["links"]
     # Compiled code checks no bounds, and a run may have come from anyone.
     is_sound = (
-        (entries.dtype, links.dtype, tables["keys"].dtype) == (ENTRY, LINK, np.int64)
+        [entries.dtype, links.dtype, tables["keys"].dtype] == [ENTRY, LINK, np.int64]
         and tables["keys"].ndim == entries.ndim == links.ndim == 1
         and 0 <= tables["refreshed"] <= len(entries)
         and _are_within(entries["first_link"], len(links))

@@ -102,8 +102,10 @@ class Machine:
         """Drops the episodes in progress."""
         self.deliver()
         self.status[:] = Status.OVER
-        for each in (*self.networks, *filter(None, [self._review])):
+        for each in self.networks:
             each.restart()
+        if self._review:
+            self._review.restart()
 
     def seed(self, seeds: Sequence[int]) -> None:
         self.state.memory[:, NOW, RANDOM_CELL] = seeds

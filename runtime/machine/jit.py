@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import types
@@ -13,8 +13,6 @@ from numba.core.compiler import Compiler
 from platformdirs import user_cache_path
 
 from hierarq.compiler import arithmetic, bytecode
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The machine allocates nothing, so it can do without reference counts, which cost time both
 # to run and to compile.
@@ -31,7 +29,7 @@ def _cache_folder() -> Path:
     return user_cache_path("hierarq") / digest.hexdigest()[:16]
 
 
-def without_dispatch(function: Function, *arguments: Any) -> Function:
+def without_dispatch[Function: Callable[..., Any]](function: Function, *arguments: Any) -> Function:
     """An entry point, for arguments of these types only. Finding their types is most of a call."""
     signature = tuple(map(numba.typeof, arguments))
     return function.compile(signature)  # type: ignore[attr-defined, no-any-return]
@@ -64,7 +62,7 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
         return super().compile_extra(function)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that only other compiled functions call."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
     dispatcher = numba.njit(function, **options)
@@ -79,7 +77,7 @@ def kernel(function: Function) -> Function:
     return dispatcher  # type: ignore[no-any-return]
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that Python calls. It is cached with all that it calls."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
     try:

@@ -23,7 +23,7 @@ class _Block:
         nn.utils.vector_to_parameters(self.weights, parameters)
         self.means, self.squares, self.gradient = (torch.zeros_like(self.weights) for _ in range(3))
         self.count = self.weights.new_zeros(())
-        parts = self.gradient.split([each.numel() for each in parameters])
+        parts = self.gradient.split_with_sizes([each.numel() for each in parameters])
         self.gradients = [x.view_as(y) for x, y in zip(parts, parameters, strict=True)]
 
     def squared_norm(self) -> float:

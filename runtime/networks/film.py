@@ -1,7 +1,5 @@
 """Keeps each frame of an image once, as bytes. All else refers to a frame by its number."""
 
-from __future__ import annotations
-
 from math import prod
 
 import numpy as np

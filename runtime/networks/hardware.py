@@ -80,7 +80,7 @@ def _onednn() -> Iterator[None]:
     """torch hands products to oneDNN only if that is allowed to round them to 16 bits."""
     import torch
 
-    options: Any = torch.backends.mkldnn.matmul
+    options = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, options.fp32_precision = options.fp32_precision, "bf16"
     try:
         yield

@@ -1,7 +1,5 @@
 """What a network learner is asked and told. It knows nothing of syntax or environments."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

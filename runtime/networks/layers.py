@@ -33,7 +33,7 @@ class Layers(nn.Sequential):
             elif isinstance(each, nn.LayerNorm):
                 steps.append((torch.layer_norm, (each.normalized_shape, each.weight, each.bias)))
             else:
-                steps.append(({nn.ReLU: torch.relu_, nn.Tanh: _tanh}[type(each)], ()))  # type: ignore[arg-type, index]
+                steps.append(({nn.ReLU: torch.relu_, nn.Tanh: _tanh}[type(each)], ()))  # type: ignore[arg-type]
         return steps
 
     def __call__(self, units: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class Follower(nn.Module):
     def tensors(self) -> list[Tensor]:
         return [parameter.data for parameter in self.parameters()]
 
-    def follow(self, other: "Follower", rate: float) -> None:
+    def follow(self, other: Follower, rate: float) -> None:
         torch._foreach_lerp_(self.tensors, other.tensors, rate)
 
 

@@ -227,7 +227,8 @@ class PPO(NetworkLearner):
 
 def _standardised(gains: np.ndarray) -> np.ndarray:
     gaps: np.ndarray = gains - gains.sum() / len(gains)
-    return gaps / (sqrt(gaps @ gaps / len(gaps)) + 1e-8)
+    gaps /= sqrt(gaps @ gaps / len(gaps)) + 1e-8
+    return gaps
 
 
 def _orthogonal(network: nn.Sequential, last_gain: float) -> nn.Sequential:

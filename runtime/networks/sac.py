@@ -54,7 +54,7 @@ class Actor(Follower):
         rescale(self.layers[-1], 0.1)
 
     def forward(self, seen: Tensor) -> Policy:
-        logits, means, log_stds = self.layers(seen).split(self.parts, dim=1)
+        logits, means, log_stds = self.layers(seen).split_with_sizes(self.parts, dim=1)
         return Policy(logits, means, log_stds.clamp(*LOG_STD_RANGE))
 
 

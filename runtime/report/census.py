@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ MOST_EPISODES = 100
 FEWEST_EPISODES = 3
 STEPS = 6_000  # By default it stops at the first episode's end after so many.
 KEPT = 1_500  # situations for each site, and calls for each node
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ class Census:
             tally.passages, Passage(call.text, call.outcome, *ends), tally.outcomes.total()
         )
 
-    def _sample(self, kept: list[Item], item: Item, seen: int) -> None:
+    def _sample[Item](self, kept: list[Item], item: Item, seen: int) -> None:
         """Reservoir sampling."""
         if seen <= KEPT:
             kept.append(item)

@@ -1,7 +1,5 @@
 """Has runs trained in child processes, or on a Ray cluster. A lost worker is replaced."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import traceback
@@ -141,13 +139,18 @@ def _store(folder: Path, files: dict[str, bytes]) -> None:
         (folder / UNFINISHED).replace(folder / RUN)
 
 
+def _stop_at_end(stream: int, stop: Event) -> None:
+    os.read(stream, 1)
+    stop.set()
+
+
 def _serve() -> None:
     """Sends its steps now and then, and at last the cause of its failure, or an empty one."""
     requests, replies = streams_to_parent()
     stop, cause = Event(), ""
     try:
         order = pickle.loads(pickle.load(requests))
-        Thread(target=lambda: os.read(requests.fileno(), 1) or stop.set(), daemon=True).start()
+        Thread(target=_stop_at_end, args=(requests.fileno(), stop), daemon=True).start()
         order.train(lambda now: send(replies, now.steps), stop)
     except HierarqError as error:
         cause = str(error)

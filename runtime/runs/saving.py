@@ -32,7 +32,7 @@ class Policy:
     metrics: Metrics
 
     @staticmethod
-    def of(learned: Learned) -> "Policy":
+    def of(learned: Learned) -> Policy:
         weights = {each.plan.name: each._lasting_weights for each in learned.networks}
         return Policy(learned.tables, weights, learned.metrics)
 

@@ -79,5 +79,7 @@ def read_tree(path: Path, other: Callable[[dict[str, Any]], Any] = dict) -> Any:
 def _checksum(arrays: Mapping[str, np.ndarray], text: str) -> str:
     total = zlib.crc32(text.encode())
     for name in sorted(arrays):
-        total = zlib.crc32(name.encode(), zlib.crc32(arrays[name].ravel().view(np.uint8), total))
+        total = zlib.crc32(
+            name.encode(), zlib.crc32(arrays[name].ravel().view(np.uint8).data, total)
+        )
     return str(total)

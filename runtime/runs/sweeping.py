@@ -1,7 +1,5 @@
 """Trains a spec for each seed and each combination of some settings."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Sets the best return under a hierarchy beside the optimum, and finds where they part."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
