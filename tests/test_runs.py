@@ -63,10 +63,10 @@ def test_an_agent_of_ones_own_environment_acts_without_it_and_is_scored_with_it(
 
 
 def test_a_run_is_never_overwritten(run):
-    before = {each: each.read_bytes() for each in run.iterdir()}
+    before = {each: each.read_bytes() for each in run.rglob("*.*")}
     with pytest.raises(HierarqError, match="already exists"):
         train("option Root:\n  until obs == 1", WORLD, 10, out=run)
-    assert {each: each.read_bytes() for each in run.iterdir()} == before
+    assert {each: each.read_bytes() for each in run.rglob("*.*")} == before
 
 
 def test_settings_may_come_from_numpy_and_must_be_storable(tmp_path):
@@ -164,6 +164,8 @@ def test_tensorboard_reads_each_nodes_figures(tmp_path):
 @pytest.mark.parametrize("spoiled", ["answers", "weights"])
 def test_the_last_good_checkpoint_stays_when_a_network_diverges(spoiled, tmp_path):
     class Doomed(Steady):
+        steps = 0
+
         def learn(self, steps):
             self.steps = steps
             self.control = np.nan if steps > 450 and spoiled == "answers" else 0.5

@@ -1,6 +1,7 @@
 """Sweeps, a Ray cluster on this machine, a compiled model, and devices."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -71,38 +72,24 @@ def test_a_swept_run_is_the_one_that_train_gives_and_a_failure_spares_the_rest(t
 
 
 @pytest.fixture
-def cluster():
-    """Two nodes on the loopback interface."""
-    ray = pytest.importorskip("ray")
+def cluster(monkeypatch):
+    """Two nodes on loopback. Ray would take 127.0.0.1 to mean the machine's outside address."""
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    ray, nodes = pytest.importorskip("ray"), []
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = "{}:{}".format(*probe.getsockname())
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-    start += [
-        "--node-ip-address=127.0.0.1",
-        "--object-store-memory=80000000",
-        "--disable-usage-stats",
-    ]
-    # Without this, Ray takes 127.0.0.1 to mean the machine's outside address.
-    variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    options = {
-        "env": os.environ | variables,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.STDOUT,
-    }
-    nodes = []
+        probe.bind(("127.0.0.2", 0))
+        port = probe.getsockname()[1]
+    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--disable-usage-stats"]
+    start += ["--num-cpus=1", "--object-store-memory=80000000"]
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        head = [
-            "--head",
-            f"--port={address.split(':')[1]}",
-            "--include-dashboard=false",
-            f"--temp-dir={folder}",
-        ]
+        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"]
         try:
-            for role in (head, [f"--address={address}"]):
-                nodes.append(psutil.Popen([*start, *role], **options))
+            for number, role in enumerate((head, [f"--address=127.0.0.2:{port}"]), start=2):
+                command = [*start, f"--node-ip-address=127.0.0.{number}", *role]
+                nodes.append(psutil.Popen(command, stdout=subprocess.PIPE))
                 assert any(b"runtime started" in line for line in nodes[-1].stdout)
-            yield address
+            yield f"127.0.0.2:{port}"
         finally:
             ray.shutdown()
             for process in [x for node in nodes for x in (*node.children(recursive=True), node)]:

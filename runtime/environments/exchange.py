@@ -67,7 +67,7 @@ class Exchange:
             obs, reward, terminated, truncated, _ = answer
             try:
                 return _pack_integer(self._integers, 0, terminated, truncated, reward, obs)
-            except struct.error:
+            except struct.error, TypeError:
                 pass  # The general way converts more, or says what is wrong.
         return self.report(*answer)
 

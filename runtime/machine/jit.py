@@ -80,9 +80,10 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that Python calls. It is cached with all that it calls."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
+    options = _OPTIONS | {"nogil": True}  # A checkpoint is written by another thread.
     try:
-        return numba.njit(function, cache=True, **_OPTIONS)  # type: ignore[no-any-return]
+        return numba.njit(function, cache=True, **options)  # type: ignore[no-any-return]
     except RuntimeError:  # There is no folder that it may write in.
-        return numba.njit(function, **_OPTIONS)  # type: ignore[no-any-return]
+        return numba.njit(function, **options)  # type: ignore[no-any-return]
     finally:
         numba.config.CACHE_DIR = usual

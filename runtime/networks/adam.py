@@ -15,16 +15,16 @@ _ZERO, _ONE = torch.zeros(()), torch.ones(())
 class _Block:
     """The parameters on one device, made views of one vector, so that a step is a few calls."""
 
-    lasting = ("means", "squares", "count")
-
     def __init__(self, parameters: list[nn.Parameter]) -> None:
         self.parameters = parameters
         self.weights = nn.utils.parameters_to_vector(parameters).detach()
         nn.utils.vector_to_parameters(self.weights, parameters)
         self.means, self.squares, self.gradient = (torch.zeros_like(self.weights) for _ in range(3))
         self.count = self.weights.new_zeros(())
-        parts = self.gradient.split_with_sizes([each.numel() for each in parameters])
-        self.gradients = [x.view_as(y) for x, y in zip(parts, parameters, strict=True)]
+
+    def parts(self, vector: Tensor) -> dict[nn.Parameter, Tensor]:
+        parts = vector.split_with_sizes([each.numel() for each in self.parameters])
+        return {x: y.view_as(x) for x, y in zip(self.parameters, parts, strict=True)}
 
     def squared_norm(self) -> float:
         if not self.gradient.is_cpu:
@@ -34,17 +34,31 @@ class _Block:
 
 
 class Adam:
-    lasting = ("blocks",)
+    lasting = ("_moments", "_count")
 
     def __init__(self, network: nn.Module, max_norm: float, eps: float = 1e-8) -> None:
+        self.parameters = tuple(x for x in network.parameters() if x.requires_grad and x.numel())
         by_device: dict[torch.device, list[nn.Parameter]] = {}
-        for each in network.parameters():
-            if each.requires_grad and each.numel():
-                by_device.setdefault(each.device, []).append(each)
+        for each in self.parameters:
+            by_device.setdefault(each.device, []).append(each)
         self.blocks = [_Block(each) for each in by_device.values()]
-        self.parameters = tuple(x for each in self.blocks for x in each.parameters)
-        self.gradients = [x for each in self.blocks for x in each.gradients]
+        self.gradients = self._by_parameter("gradient")
+        # By parameter and not by block, so that a run can go on with other devices.
+        self._moments = self._by_parameter("means") + self._by_parameter("squares")
         self.max_norm, self.eps = max_norm, eps
+
+    def _by_parameter(self, name: str) -> list[Tensor]:
+        parts = {k: v for x in self.blocks for k, v in x.parts(getattr(x, name)).items()}
+        return [parts[each] for each in self.parameters]
+
+    @property
+    def _count(self) -> float:
+        return self.blocks[0].count.item()
+
+    @_count.setter
+    def _count(self, count: float) -> None:
+        for block in self.blocks:
+            block.count.fill_(count)
 
     def descend(self, results: list[Tensor], slopes: list[Tensor], rate: float) -> bool:
         """Takes a step, unless the gradient is not finite. Gives whether it did.

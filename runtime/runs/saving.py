@@ -97,6 +97,7 @@ class Writer:
         self.folder = folder
         description = json.dumps(description_of(program, own_env), indent=1).encode() + b"\n"
         self.steps: int | None = None  # Those of the last policy that it wrote.
+        self._logged = 0
         with reporting_failure(folder):
             if (folder / RUN).exists():
                 replace_file(folder / RUN, description)
@@ -119,7 +120,9 @@ class Writer:
             _write_policy(folder / LEARNED, latest)
             if self.steps is None:
                 (folder / EVENTS).unlink(missing_ok=True)
-            append_events(folder, [x for x in curve if self.steps is None or x.steps > self.steps])
+            points = [each for each in curve if each.nodes]  # Not one that only marks this save.
+            append_events(folder, points[self._logged :])
+            self._logged = len(points)
             if (folder / UNFINISHED).exists():
                 (folder / UNFINISHED).replace(folder / RUN)
         self.steps = latest.metrics.steps
