@@ -16,12 +16,14 @@ from hierarq.compiler.settings import (
     TABLE_METHODS,
     Given,
     LearnerSettings,
+    OptionTableSettings,
     OwnSettings,
     PPOSettings,
     SACSettings,
     TableSettings,
 )
 from hierarq.compiler.spaces import MAX_FEATURES
+from hierarq.compiler.suitability import require_suited
 from hierarq.compiler.terms import Form, Term, members, reads
 from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import SpecError, listing, suggest
@@ -48,6 +50,8 @@ class Learner:
     def description(self) -> str:
         if self.settings.run:
             return f"{self.name} ({'frozen' if self.settings.frozen else 'from a run'})"
+        if isinstance(self.settings, OptionTableSettings):
+            return f"{self.name} (table)"
         return f"table ({self.chooser.name.lower()})" if self.name == "table" else self.name
 
 
@@ -81,6 +85,8 @@ def _learner(
     if node.sees_image:
         given = {k: Given(v) for k, v in PIXEL_DEFAULTS.get(name, {}).items()} | given
     kind = LEARNERS.get(name, OwnSettings)
+    if name == "option_critic" and _is_tabular(node, given):
+        kind, given = OptionTableSettings, given | {"tabular": Given(True)}
     if name in LEARNERS:
         settings.reject_unknown(own, settings.names(kind), f"`{name}`", problems)
     keywords = {key: each.value for key, each in own.items() if key not in settings.names(kind)}
@@ -89,6 +95,7 @@ def _learner(
         remedy = "tasks and machines share the objective's: set `gamma` under `train:`"
         raise own["gamma"].error("only an option has a `gamma` of its own", remedy)
 
+    require_suited(node, chosen, given)
     chooser = Chooser.NETWORK
     if isinstance(chosen, TableSettings):
         methods = TABLE_METHODS[node.kind]
@@ -113,6 +120,18 @@ def _learner(
     return Learner(name, chosen, keywords, chooser, gamma, instances, relabelled, retellings)
 
 
+def _is_tabular(node: Node, given: dict[str, Given]) -> bool:
+    can_be = not (node.steers or node.holes or node.sees_image)
+    if asked_for := given.get("tabular"):
+        if asked_for.value is True and not can_be:
+            remedy = "a table can neither pick real numbers nor see an image"
+            raise asked_for.error(f"`{node.name}` cannot be `tabular`", remedy)
+        return asked_for.value is True
+    for_networks = {*settings.names(PPOSettings)} - {*settings.names(OptionTableSettings)}
+    is_small = combinations(each.type for each in node.features) <= SMALL_TABLE
+    return can_be and is_small and not for_networks & given.keys()
+
+
 def _retellings(node: Node, chosen: LearnerSettings) -> int:
     """Without goals, the arguments come from other calls, which its `when` might not allow."""
     if not node.goals and reads([node.when], Form.LOCAL):
@@ -130,11 +149,12 @@ def _learner_name(spec: CheckedSpec, node: Node) -> str:
         known = [*LEARNERS, FROZEN]
         remedy = suggest(name, known, f"the learners are {listing(known)}")
         raise SpecError(span, f"unknown learner `{name}`", remedy)
-    if (node.steers or node.holes) and name in ("table", "dqn"):
+    if (node.steers or node.holes) and name in ("table", "dqn", "fourier"):
         needed = "learn continuous actions" if node.steers else "fill a hole with a real domain"
         raise SpecError(span, f"`{name}` cannot {needed}", "use `learn sac` or `learn ppo`")
-    if node.sees_image and name == "table":
-        raise SpecError(span, "a table cannot see an image", "name what matters in `sees`")
+    if node.sees_image and name in ("table", "fourier"):
+        subject = "a table" if name == "table" else f"`{name}`"
+        raise SpecError(span, f"{subject} cannot see an image", "name what matters in `sees`")
     if (count := len(node.features)) > MAX_FEATURES:
         message = f"`{node.name}` sees {count:,} numbers, and the limit is {MAX_FEATURES:,}"
         raise SpecError(span, message, "name what matters in `sees`, or see a whole image of bytes")

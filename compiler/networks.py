@@ -8,7 +8,8 @@ from hierarq.compiler.bytecode import Chooser, Effect
 from hierarq.compiler.check import CheckedSpec
 from hierarq.compiler.checked import Node, Site
 from hierarq.compiler.learners import Learner
-from hierarq.compiler.settings import DQNSettings
+from hierarq.compiler.settings import DIAYNSettings, DQNSettings
+from hierarq.compiler.suitability import marks_of
 from hierarq.compiler.terms import FALSE, TRUE, Form, Term, constant
 from hierarq.compiler.types import BOOL, Type
 
@@ -37,6 +38,8 @@ class Network:
     image: tuple[int, int, int] | None = None  # The channels, height and width of stacked frames.
     only_acts: bool = False
     by_head: bool = False  # Whether arguments pick an output head. If not, they are inputs.
+    marks: list[int] = field(default_factory=list)  # The features that tell skills apart.
+    practice_end: int = 0  # The step at which its last practice ends.
     nodes: list[str] = field(default_factory=list)
     goal_heads: list[bool] = field(default_factory=list)  # For each head: has it an `until`?
 
@@ -109,6 +112,11 @@ class Networks:
         network = self._networks.setdefault(
             outlook if shares else node.name, replace(network, only_acts=only_acts, by_head=by_head)
         )
+        if isinstance(learner.settings, DIAYNSettings):
+            network.marks = marks_of(node, learner.settings)
+            practices = self._spec.practices
+            ends = zip(practices, accumulate(each.steps for each in practices), strict=True)
+            network.practice_end = max((end for x, end in ends if x.pupil == node.name), default=0)
         head = _head(node, first=len(network.goal_heads)) if by_head else FALSE
         inputs = _seen(node) + _finite(node, arguments) + self._frame(node)
         self.choices[site] = Reading(inputs, head=head)

@@ -128,6 +128,7 @@ class NetworkSettings(LearnerSettings):
 @dataclass(frozen=True)
 class ReplaySettings(NetworkSettings):
     learning_rate: float = _number(1e-3)
+    anneal: bool = _flag(True)
     batch_size: int = _count(192)
     buffer_size: int | None = _count(None)
     learning_starts: int = _count(1_000, least=0)
@@ -167,6 +168,7 @@ class SACSettings(ReplaySettings):
 @dataclass(frozen=True)
 class PPOSettings(NetworkSettings):
     learning_rate: float = _number(5e-4)
+    anneal: bool = _flag(True)
     n_steps: int = _count(128)
     batch_size: int = _count(256, least=2)
     n_epochs: int = _count(8)
@@ -176,6 +178,38 @@ class PPOSettings(NetworkSettings):
     vf_coef: float = _number(0.5)
     max_grad_norm: float = _number(0.5)
     log_std_init: float = _number(-0.5, low=-10, high=10)
+
+
+@dataclass(frozen=True)
+class FourierSettings(LearnerSettings):
+    order: int = _count(3, most=32)
+    learning_rate: float = _number(0.1)
+    trace_decay: float = _number(0.9, high=1)
+    exploration: float = _number(0.01, high=1)
+
+
+@dataclass(frozen=True)
+class OptionSettings(LearnerSettings):
+    options: int = _count(4, most=256)
+    deliberation_cost: float = _number(0.02)
+    exploration: float = _number(0.05, high=1)
+    tabular: bool = _flag(False)
+
+
+@dataclass(frozen=True)
+class OptionTableSettings(OptionSettings):
+    learning_rate: float = _number(0.25, high=1)
+
+
+@dataclass(frozen=True)
+class OptionCriticSettings(OptionSettings, PPOSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class DIAYNSettings(PPOSettings):
+    by: str | None = _text()
+    blur: float = _number(0.0)
 
 
 @dataclass(frozen=True)
@@ -195,16 +229,20 @@ SYNONYMS = {
     "discount": "gamma",
 }
 FROZEN = "frozen"
+SHAPING = (*NetworkSettings.__annotations__, "order", "options", "tabular", "by")  # the weights
 LEARNERS: dict[str, type[LearnerSettings]] = {
     "table": TableSettings,
     "dqn": DQNSettings,
     "ppo": PPOSettings,
     "sac": SACSettings,
+    "fourier": FourierSettings,
+    "option_critic": OptionCriticSettings,
+    "diayn": DIAYNSettings,
 }
 PIXEL_DEFAULTS: dict[str, dict[str, float]] = {
     "dqn": {"batch_size": 32, "learning_rate": 3e-4},
     "sac": {"batch_size": 32, "learning_rate": 3e-4},
-    "ppo": {"n_epochs": 4, "learning_rate": 3e-4},
+    **{x: {"n_epochs": 4, "learning_rate": 3e-4} for x in ("ppo", "option_critic", "diayn")},
 }
 
 

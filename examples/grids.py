@@ -1,9 +1,11 @@
-"""Dayan and Hinton's maze and Sutton's four rooms, in the manner of Gymnasium's toy text."""
+"""Dayan and Hinton's maze, and rooms like Sutton's, in the manner of Gymnasium's toy text."""
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import Any
 
 import gymnasium
+import networkx as nx
 import numpy as np
 from gymnasium.spaces import Discrete
 
@@ -20,7 +22,7 @@ FOUR_ROOMS = """
 ##.####.....#
 #.....###.###
 #.....#.....#
-#.....#..G..#
+#.....#.....#
 #...........#
 #.....#.....#
 #############
@@ -91,8 +93,32 @@ class Grid(gymnasium.Env[Any, Any]):
         return int(row * width + col) if is_open else state
 
 
-def four_rooms(slip: float = 1 / 3, render_mode: str | None = None) -> Grid:
-    return Grid(FOUR_ROOMS.split(), slip, render_mode)
+def four_rooms(
+    slip: float = 1 / 3, render_mode: str | None = None, goal: Sequence[int] | None = (9, 9)
+) -> Grid:
+    cells = np.array([list(row) for row in FOUR_ROOMS.split()])
+    if goal is not None:
+        if list(goal) not in np.argwhere(cells == FLOOR).tolist():
+            raise ValueError(f"`goal` must be the row and column of an open cell, not {goal}")
+        cells[tuple(goal)] = GOAL
+    return Grid(["".join(row) for row in cells], slip, render_mode)
+
+
+def random_rooms(layout: int = 0, slip: float = 1 / 3, render_mode: str | None = None) -> Grid:
+    """Nine rooms of uneven sizes, in 25 by 25 cells. `layout` is the seed of the map."""
+    random, cells = np.random.default_rng(layout), np.full((25, 25), WALL)
+    rows, cols = ([0, *(random.integers(-2, 3, 2) + np.array([8, 16])), 24] for _ in range(2))
+    for (top, bottom), (left, right) in product(pairwise(rows), pairwise(cols)):
+        cells[top + 1 : bottom, left + 1 : right] = FLOOR
+    cells[tuple(random.choice(np.argwhere(cells == FLOOR)))] = GOAL
+    rooms = nx.grid_2d_graph(3, 3)
+    needed = nx.random_spanning_tree(rooms, None, seed=layout)
+    for (row, col), other in rooms.edges:
+        if needed.has_edge((row, col), other) or random.random() < 0.5:
+            inner = [random.integers(x[at] + 1, x[at + 1]) for x, at in ((rows, row), (cols, col))]
+            door = (rows[row + 1], inner[1]) if other[0] > row else (inner[0], cols[col + 1])
+            cells[door] = FLOOR
+    return Grid(["".join(row) for row in cells], slip, render_mode)
 
 
 def feudal_maze(size: int = 32, slip: float = 0.0, render_mode: str | None = None) -> Grid:

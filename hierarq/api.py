@@ -130,23 +130,28 @@ def induce(
     save_data: str | PathLike[str] | None = None,
     edges: Iterable[tuple[str, str]] = (),
     no_edges: Iterable[tuple[str, str]] = (),
+    score: str | None = None,
+    options: int | None = None,
+    candidates: Sequence[str] = (),
     progress: bool = True,
     stop: Event | None = None,
 ) -> Induction:
-    """Learns a causal model by acting, and writes a spec from it by "visa", "hexq" or "himat".
+    """Explores, and writes a spec by "visa", "hexq", "himat", "betweenness", "eigenoptions" or
+    "chain". With "abstraction", it keeps the nodes and picks their `sees` among `candidates`.
 
-    `spec` is a file, a spec's text, a hierarchy, or an environment's id. Its nodes are ignored.
+    `spec` is a file, a spec's text, a hierarchy, or an environment's id. `score` and `options` say
+    how subgoals are picked from the transition graph, and how many.
     Without `steps`, it goes on until it has stopped finding things. `data` is one or more Minari
     datasets to learn from first, and `save_data` a new folder for one. `edges` and `no_edges` are
     (parent, child) pairs that correct the model. It raises `NothingFound` if there is no hierarchy.
     """
-    from hierarq.compiler.induction.writing import METHODS
+    from hierarq.compiler.induction.methods import Method
     from hierarq.runtime import files, induction, spec_files
     from hierarq.runtime.exploration.gathering import Request
 
-    for name, value, known in (("method", method, METHODS), ("explore", explore, EXPLORATIONS)):
-        if value not in known:
-            raise HierarqError(f"`{name}` must be one of {listing(known)}, not {value!r}")
+    chosen = Method(method, score, options, _listed(candidates))
+    if explore not in EXPLORATIONS:
+        raise HierarqError(f"`explore` must be one of {listing(EXPLORATIONS)}, not {explore!r}")
     if isinstance(spec, Hierarchy):
         source, env = spec.spec, env or spec.factory
     else:
@@ -158,7 +163,7 @@ def induce(
         request = Request(
             steps, seed, explore == "active", _listed(data), saved, edges, no_edges, observer
         )
-        induced = induction.induce(source, env, method, request)
+        induced = induction.induce(source, env, chosen, request)
     if out:
         files.write(Path(out), induced.text, overwrite)
     return induced

@@ -5,15 +5,20 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from hierarq.compiler.hierarchy import Hierarchy
-from hierarq.compiler.induction import starter
+from hierarq.compiler.induction import abstraction, starter
 from hierarq.compiler.induction.audit import Audit
+from hierarq.compiler.induction.bins import may_be_binned
+from hierarq.compiler.induction.factors import factors_of
+from hierarq.compiler.induction.methods import Method
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.outline import NoHierarchy
 from hierarq.compiler.induction.probes import probes_for
-from hierarq.compiler.induction.writing import write_spec
+from hierarq.compiler.induction.writing import Written, alternative_to, write_spec
 from hierarq.compiler.program import Program, compile_program
+from hierarq.compiler.spaces import Spaces
 from hierarq.grammar import parser, syntax
 from hierarq.grammar.diagnostics import Diagnostic, HierarqError
+from hierarq.runtime.checking import prepared
 from hierarq.runtime.environments.describing import describe
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
 from hierarq.runtime.exploration.explorer import Explorer
@@ -21,6 +26,8 @@ from hierarq.runtime.exploration.gathering import Request, gather
 
 if TYPE_CHECKING:
     import networkx as nx
+
+AFTER_A_DEMONSTRATION, ABSTRACTION_STEPS = 10_000, 20_000  # steps, unless others are asked for
 
 
 @dataclass(frozen=True)
@@ -76,41 +83,85 @@ class NothingFound(HierarqError):
 
 
 def induce(
-    spec: syntax.Spec, factory: EnvFactory | None, method: str, request: Request
+    spec: syntax.Spec, factory: EnvFactory | None, method: Method, request: Request
 ) -> Induction:
+    if method.name == "abstraction":
+        return _with_abstractions(spec, factory, method, request)
     bare = Hierarchy(starter.with_stand_in(spec))
     make = recipe_for(bare, factory)
     with closing(make()) as env:
         spaces = describe(env, bare)
     spec = starter.with_variables(spec, spaces)
     program = compile_program(Hierarchy(starter.with_stand_in(spec)), spaces)
-    starter.check_size(program.spec)
+    starter.check_size(program.spec, 2 if method.is_causal else 1)
+    if method.name == "chain":
+        _require_wide(program)
+        if request.data and request.steps is None:
+            request = replace(request, steps=AFTER_A_DEMONSTRATION)
     head = starter.without_nodes(spec)
     # A slip in the settings should show now, and not after exploring.
     Hierarchy(replace(head, declarations=(*head.declarations, *bare.nodes.values())))
 
     explorer = gather(program, make, request)
-    model, experience = explorer.model, explorer.model.experience
-    findings = Findings(model, explorer.steps, _doubts(explorer))
+    given = len(explorer.log) - explorer.steps
     try:
-        written = write_spec(head, model, method, len(experience) - explorer.steps, findings.doubts)
+        written = write_spec(head, explorer.model, method, given, _doubts(explorer))
     except NoHierarchy as error:
-        message = (
-            f"no hierarchy was found in {len(experience):,} steps: {error}.\n{_remedy(explorer)}"
-        )
-        raise NothingFound(message, findings) from None
+        raise _nothing_found(error, method, explorer) from None
+    return _induction(written, explorer, factory, spaces)
+
+
+def _with_abstractions(
+    spec: syntax.Spec, factory: EnvFactory | None, method: Method, request: Request
+) -> Induction:
+    make, program = prepared(Hierarchy(spec), factory)
+    abstraction.undecided(program)
+    library = abstraction.library_of(program, method.candidates)
+    # A plan would favour some effectors and objects, and tie variables together that are not.
+    steps = ABSTRACTION_STEPS * (not request.data) if request.steps is None else request.steps
+    explorer, probed = _probed(program, make, replace(request, steps=steps, is_active=False))
+    try:
+        written = Written(*abstraction.select(program, probed, library))
+    except NoHierarchy as error:
+        raise _nothing_found(error, method, explorer) from None
+    return _induction(written, explorer, factory, program.spaces)
+
+
+def _induction(
+    written: Written, explorer: Explorer, factory: EnvFactory | None, spaces: Spaces
+) -> Induction:
     hierarchy = Hierarchy(parser.parse(written.text, "<induced>"), factory)
     compile_program(hierarchy, spaces).label_graph()
-    return Induction(model, explorer.steps, written.doubts, written.text, hierarchy)
+    return Induction(explorer.model, explorer.steps, written.doubts, written.text, hierarchy)
 
 
-def audit(program: Program, make: EnvFactory, request: Request) -> Audited:
+def _require_wide(program: Program) -> None:
+    if not any(may_be_binned(each.type) for each in factors_of(program.spec)):
+        raise HierarqError(
+            "`chain` needs a real or wide variable to draw start regions in, and there is none; "
+            "use --method betweenness for rooms, or --method visa for switches"
+        )
+
+
+def _nothing_found(error: NoHierarchy, method: Method, explorer: Explorer) -> NothingFound:
+    experience = explorer.model.experience
+    lines = [f"no hierarchy was found in {len(experience):,} steps: {error}."]
+    lines += [_remedy(explorer), f"Instead, {alternative_to(method, experience)}."]
+    findings = Findings(explorer.model, explorer.steps, _doubts(explorer))
+    return NothingFound("\n".join(lines), findings)
+
+
+def _probed(program: Program, make: EnvFactory, request: Request) -> tuple[Explorer, Audit]:
     starter.check_size(program.spec)
     probes, hierarchy = probes_for(program), program.hierarchy
     probed = Hierarchy(starter.with_stand_in(hierarchy.spec, *probes.declarations))
     explorer = gather(compile_program(probed, program.spaces), make, request, probes.count)
-    found = Audit(program, probes, explorer.log.experience(with_probes=True)).findings()
-    doubts = _doubts(explorer)
+    return explorer, Audit(program, probes, explorer.log.experience(with_probes=True))
+
+
+def audit(program: Program, make: EnvFactory, request: Request) -> Audited:
+    explorer, probed = _probed(program, make, request)
+    found, doubts = probed.findings(), _doubts(explorer)
     if not explorer.model.experience.pays.any():
         doubts.append("no reward was seen")
     return Audited(explorer.model, explorer.steps, doubts, found)

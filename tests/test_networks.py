@@ -105,6 +105,7 @@ def test_n_step_returns_stop_at_exploration_and_at_endings():
             outcomes=np.array([0, 0, 0, Outcome.TIMED_OUT, 0, NONE]),
             child_outcomes=np.full(6, NONE),
             greedy=np.array([1, 1, 0, 1, 1, 0]),
+            modes=np.full(6, NONE),
             features=states,
             available=ones > 0,
             alternatives=np.zeros(6, int),

@@ -17,7 +17,7 @@ AS_THE_PEERS: dict[str, dict[str, Any]] = {
 
 
 def trained(work: Work, seed: int, **variant: Any) -> Any:
-    settings = work.settings | AS_THE_PEERS[work.algorithm] | variant
+    settings = work.settings | {"anneal": False} | AS_THE_PEERS[work.algorithm] | variant
     settings |= {"learn": work.algorithm, "n_envs": work.n_envs, "net_arch": work.net_arch}
     if work.pixels:
         settings |= {"cnn": NATURE_CNN, "features_dim": 512}

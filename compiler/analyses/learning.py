@@ -30,7 +30,8 @@ def warnings(spec: CheckedSpec, learners: dict[str, Learner]) -> Iterator[Diagno
         if not _learns(name, learners):
             continue
         written = node.declaration
-        if node.kind == "option" and not (written.until or written.reward):
+        has_aim = written.until or written.reward or learners[name].name == "diayn"
+        if node.kind == "option" and not has_aim:
             message = f"option `{name}` never earns a reward, so it learns nothing"
             remedy = "give it an `until` or a `reward`, such as `reward env_reward`"
             yield warning("no-reward", written.name.span, message, remedy)

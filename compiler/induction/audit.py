@@ -23,7 +23,7 @@ class Audit:
     def __init__(self, program: Program, probes: Probes, experience: Experience) -> None:
         self.spec, self.probes, self.experience = program.spec, probes, experience
         self._numbers = {cell: at for at, cell in enumerate(cells_of(program.spec))}
-        self._probed = range(len(self._numbers), len(experience.factors))
+        self.probed = range(len(self._numbers), len(experience.factors))
         inputs = program.spec.world.state.inputs.values()
         self._raw = {
             int(cell.value)
@@ -45,13 +45,13 @@ class Audit:
         experience, seen = self.experience, self._read(node.seen)
         acts = np.isin(experience.taken, self._moves([node]))
         for call in self.probes.calls[node.name] or [{}]:
-            steps = np.flatnonzero(acts & self._could_run(node, call))
+            steps = np.flatnonzero(acts & self.could_run(node, call))
             if not len(steps):
                 continue
             own_reward = [node.reward] if node.reward else []
             clauses = own_reward if call else [*own_reward, node.until, node.fail]
             waiting = {
-                self._probed[x]: f"its `{clause}`" for clause, x in call.items() if clause != "when"
+                self.probed[x]: f"its `{clause}`" for clause, x in call.items() if clause != "when"
             }
             if node.kind != "option" or ENV_REWARD_CELL in reads(own_reward, Form.STATE):
                 waiting[REWARD] = "the reward"
@@ -59,7 +59,7 @@ class Audit:
             waiting |= {each: f"`{experience.factors[each].name}`" for each in needed}
             targets = list(waiting)
             for target in targets:
-                others = [each for each in self._probed if each != target]
+                others = [each for each in self.probed if each != target]
                 mechanism = find_mechanism(experience, target, steps, others)
                 for parent, nats in mechanism.evidence.items():
                     why = f"{waiting[target]} depends on it, by {nats:,.0f} nats"
@@ -69,7 +69,7 @@ class Audit:
                         targets.append(parent)
             yield from (each for each in needed.items() if not self._is_told(each[0], seen, steps))
 
-    def _could_run(self, node: Node, call: dict[str, int]) -> np.ndarray:
+    def could_run(self, node: Node, call: dict[str, int]) -> np.ndarray:
         """The steps before which it could have started, and since when it has not ended."""
         experience = self.experience
         above = [
@@ -80,7 +80,7 @@ class Audit:
         has_ended = np.zeros(len(experience), bool)
         for each in (call, *above):
             for clause in each.keys() - {"when"}:
-                has_ended |= experience.before(self._probed[each[clause]]) != 0
+                has_ended |= experience.before(self.probed[each[clause]]) != 0
         if "when" not in call:
             return ~has_ended
         below = [
@@ -90,12 +90,12 @@ class Audit:
         ]
         was_not_its_step = np.roll(~np.isin(experience.taken, self._moves([node, *below])), 1)
         is_cut = has_ended | was_not_its_step | (np.diff(experience.origins, prepend=-2) > 1)
-        may_start = ~has_ended & (experience.before(self._probed[call["when"]]) != 0)
+        may_start = ~has_ended & (experience.before(self.probed[call["when"]]) != 0)
         last_start, last_cut = (
             np.maximum.accumulate(np.where(x, np.arange(len(x)), -1)) for x in (may_start, is_cut)
         )
-        could_run: np.ndarray = last_start >= last_cut
-        return could_run
+        runs: np.ndarray = last_start >= last_cut
+        return runs
 
     def _moves(self, nodes: Iterable[Node]) -> list[int]:
         actions = self.experience.moves.actions[:, 0]
@@ -137,7 +137,7 @@ class Audit:
             )
             read += [*node.seen, node.when, node.until, node.fail, *offered]
         steps, seen = np.arange(len(self.experience)), self._read(read)
-        for parent in find_mechanism(self.experience, REWARD, steps, self._probed).evidence:
+        for parent in find_mechanism(self.experience, REWARD, steps, self.probed).evidence:
             if not self._is_told(parent, seen, steps):
                 yield self._finding(
                     self.spec.nodes[ROOT], parent, "the reward depends on it, and no node reads it"

@@ -82,7 +82,10 @@ class Experience:
     def usual_reward(self) -> float:
         """What a step earns before anything has been achieved."""
         early = self.origins - self.starts[self.episodes] < 10
-        return float(np.median(self.rewards[early] if early.any() else self.rewards))
+        rewards = self.rewards[early] if early.any() else self.rewards
+        # Where some actions cost less than others, to take one is no achievement.
+        costs, counts = np.unique(rewards[rewards < 0], return_counts=True)
+        return float(costs[counts >= len(rewards) / 20].max(initial=np.median(rewards)))
 
     @cached_property
     def pays(self) -> np.ndarray:

@@ -54,6 +54,7 @@ class Outline:
         self.declarations: list[str] = []
         self.nodes: list[Draft] = []
         self.settings: dict[str, str] = {}
+        self.practices: list[str] = []
         self.doubts: list[str] = []
 
     def fresh(self, name: str) -> str:
@@ -85,6 +86,7 @@ class Outline:
         settings = [
             f"{INDENT}{k} = {v}" for k, v in self.settings.items() if k not in self._own_settings
         ]
+        settings += [INDENT + each for each in self.practices]
         parts = [
             "\n".join(self.declarations),
             *map(str, self.nodes),

@@ -43,7 +43,45 @@ class RouteWriter:
         if milestones and not any(each.place or each.flag for each in milestones):
             raise NoHierarchy("the reward comes at no one place, and no flag changes with it")
         self.sees = self._seen(milestones)
-        legs = self._route(milestones, trajectory) if milestones else self._landmarks()
+        if milestones:
+            self._finish(self._route(milestones, trajectory))
+            return
+        self.waypoints.spread(LANDMARKS)
+        self.write_choice(self.waypoints.spots, "spread over all that was explored")
+        self.outline.leave_open(self.root, "no reward was seen")
+
+    def write_choice(self, spots: list[np.ndarray], where: str) -> None:
+        """`Root` is left to choose among the spots."""
+        self.waypoints.spots, self.sees = spots, self._seen([])
+        reach = self._reach(where)
+        search = self._option("Search", "It is left to find the reward, from wherever it starts.")
+        search.clauses = [self.limit, f"reward {self.objective}"]
+        root = self.root
+        root.kind, root.alternatives = "task", [f"{reach}(?)", search.name]
+        distance = f"{self.shaping.distance}({self.spots}[{self.spot}])"
+        flags = naming.spell_seen(self.factors, self._varied(self.terrain.flags))
+        root.sees = [f"argmin([{distance} for {self.spot} in 0..{len(spots) - 1}])", *flags]
+        root.evidence.append("It sees which spot is nearest.")
+        self._finish(len(spots))
+
+    @property
+    def has_one_start(self) -> bool:
+        place, spans = self.terrain.place, self.terrain.spans
+        starts = self.experience.states[self.experience.starts][:, place]
+        return bool((np.ptp(starts, axis=0) <= FIXED_START * spans[place]).all())
+
+    def safety(self) -> list[str]:
+        """Tests that no omen of a loss shows."""
+        omens, bins = self.terrain.omens, self.experience.bins
+        others = {x: set(bins[x].lows.tolist()) - {value} for x, value in omens.items()}
+        return [Condition.equal(x, *other).spell(self.factors) for x, other in others.items()]
+
+    def _pace(self, leg: float) -> None:
+        length = max(SHORTEST_LEG, min(leg, LONGEST_LEG))
+        self.limit = f"limit {round(10 * length, -2):.0f}"
+        self.outline.settings["gamma"] = f"{1 - 0.6 / length:.2f}"
+
+    def _finish(self, legs: int) -> None:
         steps = ceil(legs * STEPS_PER_LEG / 100_000) * 100_000
         steps = steps if self.model.moves.are_discrete else min(steps, MOST_STEERING)
         self.outline.settings["steps"] = f"{steps:_}"
@@ -54,9 +92,7 @@ class RouteWriter:
     def _route(self, milestones: list[Milestone], trajectory: np.ndarray) -> int:
         root, routes = self.root, self._waypoints_to(milestones, trajectory[0])
         legs = len(milestones) + sum(map(len, routes))
-        length = max(SHORTEST_LEG, min(len(trajectory) / legs, LONGEST_LEG))
-        self.limit = f"limit {round(10 * length, -2):.0f}"
-        self.outline.settings["gamma"] = f"{1 - 0.6 / length:.2f}"
+        self._pace(len(trajectory) / legs)
         # Where steps cost, giving up would be a free way out.
         may_give_up = any(routes) and self.experience.usual_reward >= 0
         where = "along that episode, where it turned and could safely stop"
@@ -74,27 +110,12 @@ class RouteWriter:
 
     def _waypoints_to(self, milestones: list[Milestone], first: int) -> list[list[int]]:
         """One episode's path holds for others only while its ends are the same in all."""
-        place, spans = self.terrain.place, self.terrain.spans
-        starts = self.experience.states[self.experience.starts][:, place]
-        is_fixed, routes = bool((np.ptp(starts, axis=0) <= FIXED_START * spans[place]).all()), []
+        is_fixed, routes = self.has_one_start, []
         for milestone in milestones:
             is_fixed &= bool(milestone.place) and all(x.origin is None for x, _ in milestone.place)
             stretch, first = np.arange(first, milestone.step + 1), milestone.step + 1
             routes.append(self.waypoints.along(stretch) if is_fixed else [])
         return routes
-
-    def _landmarks(self) -> int:
-        self.waypoints.spread(LANDMARKS)
-        root, count = self.root, len(self.waypoints.spots)
-        reach = self._reach("spread over all that was explored")
-        search = self._option("Search", "It is left to find the reward, from wherever it starts.")
-        search.clauses = [self.limit, f"reward {self.objective}"]
-        root.kind, root.alternatives = "task", [f"{reach}(?)", search.name]
-        distance = f"{self.shaping.distance}({self.spots}[{self.spot}])"
-        flags = naming.spell_seen(self.factors, self._varied(self.terrain.flags))
-        root.sees = [f"argmin([{distance} for {self.spot} in 0..{count - 1}])", *flags]
-        self.outline.leave_open(root, "no reward was seen")
-        return count
 
     def _reach(self, where: str) -> str:
         shaping, spots, spot = self.shaping, self.waypoints.spots, f"{self.spots}[{self.spot}]"
@@ -104,10 +125,9 @@ class RouteWriter:
         option = self._option("Reach", f"Its spots lie {where}.")
         option.parameters = f"{self.spot}: 0..{len(spots) - 1}"
         tests = [f"all(abs({shaping.place} - {spot}) <= {shaping.point(self.waypoints.tolerance)})"]
+        tests += self.safety()
         for factor, value in self.terrain.omens.items():
-            [other] = set(self.experience.bins[factor].lows.tolist()) - {value}
-            safe, omen = (Condition.equal(factor, x).spell(self.factors) for x in (other, value))
-            tests.append(safe)
+            omen = Condition.equal(factor, value).spell(self.factors)
             option.evidence.append(f"A loss often follows `{omen}`.")
         option.clauses = [f"until {' and '.join(tests)}", shaping.reward(spot), self.limit]
         return option.name

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from math import ceil, floor
+
+import numpy as np
 
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.bins import digits_for
@@ -30,6 +33,15 @@ class Shaping:
     def target(self, place: Iterable[tuple[Column, float]]) -> str:
         """A point, any part of which may be given as a gap from another factor."""
         return vector(self._coordinate(*each) for each in place)
+
+    def between(self, lows: np.ndarray, highs: np.ndarray) -> list[str]:
+        tests = []
+        for factor, low, high in zip(self.terrain.place, lows, highs, strict=True):
+            ends = (self._number(factor, x) for x in (low, high))
+            if not self.factors[factor].type.is_real:
+                ends = (str(each) for each in (ceil(low), floor(high)))
+            tests.append(f"{self.factors[factor].name} in {'..'.join(ends)}")
+        return tests
 
     def reward(self, point: str) -> str:
         return f"reward {self._toward}({point})"

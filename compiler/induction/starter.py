@@ -54,12 +54,13 @@ def with_variables(spec: syntax.Spec, spaces: Spaces) -> syntax.Spec:
     return parser.parse(text, spec.source.name)
 
 
-def check_size(spec: CheckedSpec) -> None:
+def check_size(spec: CheckedSpec, fewest: int = 2) -> None:
     variables, actions = spec.world.variables, len(moves_of(spec))
     numbers = sum(each.cells.size for each in variables)
-    if numbers < 2:
+    if numbers < fewest:
         has = f"only one, `{variables[0].name}`" if numbers else "none"
         remedy = "write a spec whose `observe:` splits the observation into its parts"
+        remedy += ", or use --method betweenness or eigenoptions" * bool(numbers)
         raise HierarqError(f"induction relates variables, and there is {has}: {remedy}")
     if numbers > MAX_NUMBERS or actions > MAX_MOVES:
         raise HierarqError(

@@ -8,6 +8,7 @@ from hierarq.compiler.induction.experience import Experience
 
 SAMPLE = 20_000  # steps
 MAX_PLACE = 3  # dimensions
+FINEST = 48  # cells along one dimension of the place
 DOOM = 16  # steps; a loss that follows so soon may well have been certain
 DENSE = 0.2  # of steps
 SLOW = 0.02  # A flag changes in at most this share of steps.
@@ -88,6 +89,11 @@ class Terrain:
         crossing = {each: self.spans[each] / self.strides[each] for each in wide}
         slowest = sorted(wide, key=lambda each: -crossing[each])[:MAX_PLACE]
         return sorted(each for each in slowest if 3 * crossing[each] >= crossing[slowest[0]])
+
+    @property
+    def cell_widths(self) -> np.ndarray:
+        widths: np.ndarray = np.maximum(self.strides, self.spans / FINEST)[self.place]
+        return widths
 
     @cached_property
     def lives(self) -> list[int]:

@@ -1,26 +1,28 @@
-"""From a causal model to the text of a spec, by one of the methods."""
+"""From experience to the text of a spec, by one of the methods."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hierarq.compiler.induction import himat, record
+from hierarq.compiler.induction import himat, record, subgoals
+from hierarq.compiler.induction.chain import ChainWriter
 from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.factors import UNNAMED
 from hierarq.compiler.induction.hexq import HexqWriter
 from hierarq.compiler.induction.mechanisms import REWARD
+from hierarq.compiler.induction.methods import CAUSAL, ON_GRAPH, WITHOUT_SUBGOALS, Method
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.naming import spell_seen
 from hierarq.compiler.induction.outline import NoHierarchy, Outline, comment
+from hierarq.compiler.induction.places import Places
 from hierarq.compiler.induction.root import write_root
 from hierarq.compiler.induction.routes import RouteWriter
 from hierarq.compiler.induction.tasks import TaskWriter
-from hierarq.compiler.induction.terrain import terrain_of
+from hierarq.compiler.induction.terrain import Terrain, terrain_of
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import in_words, some
 from hierarq.grammar.formatting import laid_out
-
-METHODS = {"visa": "VISA", "hexq": "HEXQ", "himat": "HI-MAT"}
 
 
 @dataclass(frozen=True)
@@ -30,26 +32,38 @@ class Written:
 
 
 def write_spec(
-    spec: syntax.Spec, model: CausalModel, method: str, given: int, doubts: list[str]
+    spec: syntax.Spec, model: CausalModel, method: Method, given: int, doubts: list[str]
 ) -> Written:
-    """The first `given` steps came from datasets, whose episodes HI-MAT prefers."""
+    """The first `given` steps came from datasets, whose episodes HI-MAT and chaining prefer."""
     outline, experience = Outline(spec), model.experience
-    title = f"Induced by {METHODS[method]} from {len(experience):,} steps."
     terrain = terrain_of(experience)
-    usable = terrain.unharmed(experience) if terrain else True
-    trajectory = experience.best_episode(usable)
-    if method == "himat":
-        shown = experience.best_episode(usable & (np.arange(len(experience)) < given))
-        if not len(trajectory := shown if len(shown) else trajectory):
-            raise NoHierarchy("HI-MAT needs a successful episode, and none earned more than usual")
-    if terrain:
-        objective = [f"({x.value.span.text})" for x in spec.all(syntax.Objective)]
-        RouteWriter(model, terrain, outline, [*objective, "env_reward"][0]).write(trajectory)
+    objectives = [f"({x.value.span.text})" for x in spec.all(syntax.Objective)]
+    arguments = (outline, [*objectives, "env_reward"][0])
+    by = CAUSAL.get(method.name, f"the method `{method.name}`")
+    title = f"Induced by {by} from {len(experience):,} steps."
+    if method.name in ON_GRAPH:
+        places, are_doors = Places(experience, terrain), method.name == "betweenness"
+        find = subgoals.bottlenecks if are_doors else subgoals.peaks
+        goals, where = find(places, method.score or ON_GRAPH[method.name][0], method.options)
+        if terrain:
+            spots = list(places.points[list(dict.fromkeys(each[0] for each in goals))])
+            RouteWriter(model, terrain, *arguments).write_choice(spots, where)
+        else:
+            subgoals.SubgoalWriter(places, outline).write(goals, where, are_doors)
+    elif method.name == "chain":
+        if not terrain:
+            raise NoHierarchy("no real or wide variable is a place that the agent steers")
+        trajectory = _episode(experience, terrain, method, given)
+        ChainWriter(model, terrain, *arguments).write(trajectory, bool(trajectory[0] < given))
+    elif terrain:
+        RouteWriter(model, terrain, *arguments).write(_episode(experience, terrain, method, given))
         place = in_words(spell_seen(model.factors, terrain.place))
         title = f"Induced from {len(experience):,} steps, with {place} in bins."
     else:
         components = Components(model)
-        _write_for_tables(components, outline, method, trajectory)
+        _write_for_tables(
+            components, outline, method.name, _episode(experience, None, method, given)
+        )
         for child in (*components.switches, REWARD):
             if hints := in_words(spell_seen(model.factors, model.mechanism(child).hints)):
                 outline.doubts.append(f"{model.name(child)} may also depend on {hints}")
@@ -59,8 +73,36 @@ def write_spec(
         actions = [f"actions: {UNNAMED}[{len(model.moves)}]"]
     heading = [title, *(f"Not settled: {each}." for each in doubts)]
     parts = [record.without(spec.source.text), *actions, "\n".join(map(comment, heading))]
-    parts += [outline.text(), record.write(model)]
+    parts += [outline.text(), record.write(model) if method.is_causal else ""]
     return Written(laid_out("\n\n".join(filter(None, map(str.strip, parts)))), doubts)
+
+
+def alternative_to(method: Method, experience: Experience) -> str:
+    """What suits a world in which this method found nothing."""
+    terrain = terrain_of(experience)
+    if any(each.is_wide for each in experience.bins) and (not terrain or terrain.objection):
+        return WITHOUT_SUBGOALS
+    if method.name == "abstraction":
+        return "--method visa finds options together with what they see"
+    if method.name == "eigenoptions":
+        return f"--method visa needs no graph of states, and {WITHOUT_SUBGOALS}"
+    if terrain or method.name == "betweenness":
+        return "--method eigenoptions needs neither a reward nor a bottleneck"
+    return "--method betweenness and --method eigenoptions need only a graph of states"
+
+
+def _episode(
+    experience: Experience, terrain: Terrain | None, method: Method, given: int
+) -> np.ndarray:
+    usable = terrain.unharmed(experience) if terrain else True
+    best = experience.best_episode(usable)
+    if method.name not in ("himat", "chain"):
+        return best
+    shown = experience.best_episode(usable & (np.arange(len(experience)) < given))
+    if not len(best := shown if len(shown) else best):
+        name = CAUSAL.get(method.name, "a chain")
+        raise NoHierarchy(f"{name} needs a successful episode, and none earned more than usual")
+    return best
 
 
 def _write_for_tables(

@@ -15,6 +15,7 @@ from hierarq.cli.options import (
     stop_on_signal,
     unused,
 )
+from hierarq.compiler.induction.methods import CAUSAL, METHODS
 from hierarq.grammar.diagnostics import HierarqError, some
 
 
@@ -29,7 +30,20 @@ def induce(
         Path | None,
         Option(metavar="NEW.hq", help="A new file. By default <spec's name>_<method>.hq."),
     ] = None,
-    method: Annotated[str, Option(help="visa, hexq or himat.")] = "visa",
+    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")] = "visa",
+    score: Annotated[
+        str | None,
+        Option(
+            help="betweenness, cuts, density or novelty. For eigenoptions: laplacian or successor."
+        ),
+    ] = None,
+    options: Annotated[int | None, Option(help="How many subgoals to take from the graph.")] = None,
+    candidates: Annotated[
+        list[str] | None,
+        Option(
+            "--candidate", metavar="A,B", help="For abstraction: variables that a node may see."
+        ),
+    ] = None,
     steps: ExploringSteps = None,
     seed: Seed = 0,
     explore: Annotated[str, Option(help="active or random.")] = "active",
@@ -46,7 +60,7 @@ def induce(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a causal model by acting, and write a spec from it. Ctrl-C ends exploring early."""
+    """Explore, and write a spec from what is found. Ctrl-C ends exploring early."""
     from hierarq import NothingFound, api
     from hierarq.cli import display
 
@@ -67,6 +81,9 @@ def induce(
             save_data=save_data,
             edges=list(map(_edge, edges or ())),
             no_edges=list(map(_edge, no_edges or ())),
+            score=score,
+            options=options,
+            candidates=candidates or (),
             stop=stop,
         )
     except NothingFound as error:
@@ -78,8 +95,10 @@ def induce(
     if as_json:
         print(json.dumps(induced.to_json() | {"out": str(out), "method": method, "nodes": nodes}))
     else:
-        display.show_findings(induced)
-        print(f"\nExplored for {induced.env_steps:,} steps, and wrote {out} with {some(nodes)}.")
+        if method in CAUSAL:
+            display.show_findings(induced)
+            print()
+        print(f"Explored for {induced.env_steps:,} steps, and wrote {out} with {some(nodes)}.")
     if stop.is_set():
         raise Exit(130)
 

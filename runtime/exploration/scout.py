@@ -10,7 +10,6 @@ from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 
-FINEST = 48  # cells along one dimension of the place
 REGION = 3  # cells
 BEHIND = 0.1  # The weight of a region that is one payment short of the farthest.
 REHEARSING = 0.15  # of rounds
@@ -24,12 +23,7 @@ Guide = tuple[Atlas, np.ndarray, np.ndarray]  # With the target's cells, and mov
 
 def regions_of(terrain: Terrain) -> Grid:
     flags = [*terrain.flags, *terrain.omens]
-    return Grid(terrain.place + flags, [*REGION * cell_widths(terrain), *np.ones(len(flags))])
-
-
-def cell_widths(terrain: Terrain) -> np.ndarray:
-    widths: np.ndarray = np.maximum(terrain.strides, terrain.spans / FINEST)[terrain.place]
-    return widths
+    return Grid(terrain.place + flags, [*REGION * terrain.cell_widths, *np.ones(len(flags))])
 
 
 class Scout:
@@ -84,7 +78,7 @@ class Scout:
         target = self._payment(terrain, experience) if self.random.random() < REHEARSING else None
         target = self._target(terrain, experience, losses) if target is None else target
         flags = [*terrain.flags, *terrain.omens]
-        factors, widths = terrain.place + flags, [*cell_widths(terrain), *np.ones(len(flags))]
+        factors, widths = terrain.place + flags, [*terrain.cell_widths, *np.ones(len(flags))]
         bins = [SPEED_BINS if each in terrain.speeds else DETAIL_BINS for each in terrain.details]
         details = (terrain.spans[terrain.details] / bins).clip(1e-9).tolist()
         coarse = Atlas(experience, Grid(factors, widths), losses)

@@ -73,7 +73,7 @@ def new_row(m: State, network: int, alternative: int) -> int:
     row = m.run[0].first_emitted + m.run[0].emitted
     header = m.experience[row]
     header.network, header.alternative = network, alternative
-    header.stream = header.head = header.outcome = header.child_outcome = NONE
+    header.stream = header.head = header.mode = header.outcome = header.child_outcome = NONE
     header.greedy = False
     m.features[row] = 0
     m.masks[row] = True
@@ -87,7 +87,7 @@ def mark_chosen(m: State, row: int, question: int, outcome: int) -> None:
     """Says that the transition followed a real choice."""
     header, asked = m.experience[row], m.experience[question]
     header.stream, header.head, header.greedy = question, asked.head, asked.greedy
-    header.outcome = outcome
+    header.outcome, header.mode = outcome, asked.mode
     for at in range(m.features.shape[2]):
         m.features[row, START, at] = m.features[question, START, at]
     for at in range(m.masks.shape[2]):

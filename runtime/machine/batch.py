@@ -208,6 +208,8 @@ class Machine:
         self._fields["alternative"][rows] = answers.alternatives
         self._fields["greedy"][rows] = answers.greedy
         self._fields["value"][rows] = answers.values
+        if answers.modes is not None:
+            self._fields["mode"][rows] = answers.modes
         if not plan.controls:
             return
         assert answers.controls is not None

@@ -95,6 +95,8 @@ def _ask(m: State, lane: int) -> None:
     m.experience[row].network, m.experience[row].stamp = m.sites[site].network, _stamp(m, lane)
     m.experience[row].head = experience.write_features(m, row, START, lane, this.top, site, NOW)
     experience.write_mask(m, row, START)
+    if m.frames[lane, this.top].choices == 1:
+        m.experience[row].mode = NONE
 
 
 @kernel

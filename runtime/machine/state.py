@@ -117,7 +117,9 @@ SEGMENT = records("entry", "earned pseudo discount weight")
 PENDING = records("entry site depth scope part steps", "during completion beyond discount weight")
 
 # A row of experience for a network. `head` made the choice, on the call that is `stream`.
-EXPERIENCE = records("network stream head alternative greedy outcome child_outcome stamp", "value")
+EXPERIENCE = records(
+    "network stream head alternative greedy mode outcome child_outcome stamp", "value"
+)
 
 # One outcome of an action. `up_to` adds its chance to those of the outcomes before it.
 WORLD_MOVE = records("following ends", "up_to reward")

@@ -66,6 +66,9 @@ class Encoder(nn.Module):
             _adapt(_packed(features), self.numbers, self.adapts, *self._moments)
 
     def forward(self, features: np.ndarray) -> Tensor:
+        return torch.from_numpy(self.array(features))
+
+    def array(self, features: np.ndarray) -> np.ndarray:
         features, (mean, variance, _) = _packed(features), self._moments
         inputs = np.zeros((len(features), self.size), np.float32)
         _fill(inputs, features, self.numbers, mean, variance, self.limit, self.hot, self.hot_values)
@@ -73,7 +76,7 @@ class Encoder(nn.Module):
             first = len(self.numbers) + len(self.hot)
             angles = features.take(self.waved, axis=1) * self.frequencies + self.phases
             inputs[:, first:] = np.sin(angles)
-        return torch.from_numpy(inputs)
+        return inputs
 
 
 def _packed(features: np.ndarray) -> np.ndarray:

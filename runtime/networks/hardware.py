@@ -1,5 +1,6 @@
 """Which device, threads and kernels torch works with."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -47,20 +48,17 @@ def device_for(program: Program) -> str:
 
 
 def set_threads(count: int) -> None:
-    import torch
-
-    if torch.get_num_threads() != count:
+    """Some learners do without torch, and should not wait for it to load."""
+    if (torch := sys.modules.get("torch")) and torch.get_num_threads() != count:
         torch.set_num_threads(count)
 
 
 @contextmanager
 def one_thread(networks: Sequence[object]) -> Iterator[None]:
     """Starts with one, and gives the user back their own number."""
-    if not networks:
+    if not (networks and (torch := sys.modules.get("torch"))):
         yield
         return
-    import torch
-
     before = torch.get_num_threads()
     set_threads(1)
     try:

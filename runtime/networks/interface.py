@@ -22,6 +22,7 @@ class Questions:
     features: np.ndarray
     available: np.ndarray
     pixels: np.ndarray | None = None  # [row, channel, height, width], as bytes
+    modes: np.ndarray | None = None  # Those of each call's last answer, or -1 at its first choice.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Answers:
     greedy: np.ndarray | bool = True
     values: np.ndarray | float = 0.0  # Of the states, for the machines that return to this choice.
     controls: np.ndarray | None = None  # An action or the holes, with -1..1 spanning each range.
+    modes: np.ndarray | None = None  # An integer that the learner will be reminded of.
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Assessment:
 class Transitions:
     """A batch of semi-Markov transitions, each of which may teach several heads.
 
-    `streams`, `heads`, `outcomes`, `child_outcomes` and `greedy` describe the call that made the
-    choice. They are -1 for a transition that has been relabelled.
+    `streams`, `heads`, `outcomes`, `child_outcomes`, `greedy` and `modes` describe the call that
+    made the choice. They are -1 for a transition that has been relabelled.
     """
 
     streams: np.ndarray
@@ -56,6 +58,7 @@ class Transitions:
     outcomes: np.ndarray
     child_outcomes: np.ndarray
     greedy: np.ndarray
+    modes: np.ndarray
     features: np.ndarray
     available: np.ndarray
     alternatives: np.ndarray

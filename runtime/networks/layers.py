@@ -41,6 +41,17 @@ class Layers(nn.Sequential):
             units = function(units, *arguments)
         return units
 
+    @cached_property
+    def _arrays(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        linear = (each for each in self if isinstance(each, nn.Linear))
+        return [(x.weight.detach().numpy().T, x.bias.detach().numpy()) for x in linear]
+
+    def on_array(self, units: np.ndarray) -> np.ndarray:
+        """For a tanh network and a row or two, where numpy's calls take a third as long."""
+        for depth, (weight, bias) in enumerate(self._arrays):
+            units = (np.tanh(units) if depth else units).dot(weight) + bias
+        return units
+
 
 def layers(sizes: Sequence[int], *after_each_hidden: type[nn.Module]) -> Layers:
     modules: list[nn.Module] = []

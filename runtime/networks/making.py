@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hierarq.compiler import settings
 from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program
-from hierarq.compiler.settings import OwnSettings
 from hierarq.grammar.diagnostics import HierarqError
 from hierarq.runtime.machine.allocation import question_rows
 from hierarq.runtime.networks.film import Film
@@ -13,7 +13,15 @@ from hierarq.runtime.own_code import find_class
 from hierarq.runtime.seeds import Purpose, seeds_for
 
 # By name, since importing torch takes seconds, which a run with only tables should not pay.
-BUILT_IN = {name: f"{__package__}.{name}:{name.upper()}" for name in ("dqn", "ppo", "sac")}
+BUILT_IN: dict[type, str] = {
+    settings.DQNSettings: "dqn:DQN",
+    settings.PPOSettings: "ppo:PPO",
+    settings.SACSettings: "sac:SAC",
+    settings.FourierSettings: "fourier:Fourier",
+    settings.OptionCriticSettings: "option_critic:OptionCritic",
+    settings.OptionTableSettings: "option_tables:OptionTables",
+    settings.DIAYNSettings: "diayn:DIAYN",
+}
 
 
 def make_learners(
@@ -26,8 +34,9 @@ def make_learners(
 
 
 def _make(plan: Network, run: Run, seed: int) -> Learner:
-    name = plan.learner.name
-    kind = find_class(BUILT_IN.get(name, name), Learner)  # type: ignore[type-abstract]
+    built_in = BUILT_IN.get(type(plan.learner.settings))
+    name = f"{__package__}.{built_in}" if built_in else plan.learner.name
+    kind = find_class(name, Learner)  # type: ignore[type-abstract]
     try:
         return kind(plan, run, seed, **plan.learner.keywords)
     except TypeError as error:
@@ -37,7 +46,7 @@ def _make(plan: Network, run: Run, seed: int) -> Learner:
 def checked_answers(learner: Learner, questions: Questions, explore: bool) -> Answers:
     """Compiled code trusts the answers, so those of a user's own learner are checked."""
     answers, plan = learner.choose(questions, explore), learner.plan
-    if isinstance(plan.learner.settings, OwnSettings):
+    if isinstance(plan.learner.settings, settings.OwnSettings):
         count = len(questions.streams)
         picked = np.arange(plan.alternatives) == np.reshape(answers.alternatives, (-1, 1))
         if len(picked) not in (1, count) or not (picked & questions.available).any(axis=1).all():

@@ -57,7 +57,8 @@ class OffPolicyLearner(NetworkLearner):
         if not self.is_ready(steps):
             self.trained_at, self.fresh = steps, 0
             return
-        rate = self.settings.learning_rate * min(1, 1.9 - 1.8 * (steps / self.run.steps))
+        progress = self.settings.anneal * steps / self.run.steps
+        rate = self.settings.learning_rate * min(1, 1.9 - 1.8 * progress)
         for _ in range(self._updates_due(steps)):
             self.updates += 1
             with quick_products(self.plan):

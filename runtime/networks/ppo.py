@@ -14,9 +14,10 @@ from hierarq.runtime.networks.adam import Adam
 from hierarq.runtime.networks.body import make_body
 from hierarq.runtime.networks.hardware import quick_products
 from hierarq.runtime.networks.interface import Answers, Questions, Run, Transitions, Weights
-from hierarq.runtime.networks.layers import UNAVAILABLE, layers, masked, rescale, seeded
+from hierarq.runtime.networks.layers import UNAVAILABLE, Layers, layers, masked, rescale, seeded
 from hierarq.runtime.networks.module import NetworkLearner, Opinion
 
+FEW_ROWS = 4
 FEWEST_CHOICES = 64
 IMAGES_AT_ONCE = 256
 Rows = np.ndarray | slice
@@ -83,28 +84,43 @@ class PPO(NetworkLearner):
         self.logits = 0 if plan.controls and plan.alternatives == 1 else plan.alternatives
         with seeded(seed):
             self.body, width = make_body(plan, self.encoder.size, run.device)
-            sizes = [width, *self.settings.net_arch]
-            self.actor = _orthogonal(layers([*sizes, self.logits + plan.controls], nn.Tanh), 0.01)
-            self.critic = _orthogonal(layers([*sizes, 1], nn.Tanh), 1.0)
+            self.build([width, *self.settings.net_arch])
         self.model.update({"body": self.body, "actor": self.actor, "critic": self.critic})
         self.model.log_std = self.log_std = nn.Parameter(
             torch.full([plan.controls], float(self.settings.log_std_init))
         )
         self.optimiser = Adam(self.model, self.settings.max_grad_norm, eps=1e-5)
+        self._is_plain = plan.only_acts and not (plan.image or self.settings.network)
         self._log_std = self.log_std.detach().numpy()
         self.rollout: list[Transitions] = []
         self.collected = self.trained_at = self.updates = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
         self.return_scale = self.saved_array("return_scale", np.ones(1))
 
+    def build(self, sizes: list[int], copies: int = 1) -> None:
+        outputs = copies * (self.logits + self.plan.controls)
+        self.actor = orthogonal(layers([*sizes, outputs], nn.Tanh), 0.01)
+        self.critic = orthogonal(layers([*sizes, copies], nn.Tanh), 1.0)
+
     def start_from(self, weights: Weights, heads: slice) -> None:
         super().start_from(weights, heads)
         self.updates = 1
 
-    @torch.inference_mode()
     def choose(self, questions: Questions, explore: bool) -> Answers:
-        seen = self.body(*self.inputs(questions.features, questions.pixels))
-        outputs = self.actor(seen).numpy()
+        values: np.ndarray | float = 0.0
+        if self._is_plain and len(questions.features) <= FEW_ROWS:
+            outputs = self.actor.on_array(self.encoder.array(questions.features))
+        else:
+            with torch.inference_mode():
+                seen = self.body(*self.inputs(questions.features, questions.pixels))
+                outputs = self.actor(seen).numpy()
+                values = 0.0 if self.plan.only_acts else self._values(self.critic(seen))
+        alternatives, controls = self.sampled(outputs, questions, explore)
+        return Answers(alternatives, True, values, controls)
+
+    def sampled(
+        self, outputs: np.ndarray, questions: Questions, explore: bool
+    ) -> tuple[np.ndarray | int, np.ndarray | None]:
         alternatives, controls = 0, None
         if self.logits:
             logits = np.where(questions.available, outputs[:, : self.logits], UNAVAILABLE)
@@ -114,8 +130,7 @@ class PPO(NetworkLearner):
             means = outputs[:, self.logits :]
             noise = self.random.standard_normal(means.shape) if explore else 0.0
             controls = means + np.exp(self._log_std) * noise
-        values = 0.0 if self.plan.only_acts else self._values(seen)
-        return Answers(alternatives, values=values, controls=controls)
+        return alternatives, controls
 
     def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion:
         seen, chances = self.body(*inputs), None
@@ -156,23 +171,36 @@ class PPO(NetworkLearner):
         if self.plan.image and self.run.film:
             batch = batch[self.run.film.holds(batch.features)]
         if batch:
+            share = 1 - settings.anneal * steps / self.run.steps
             with quick_products(self.plan):
-                self._update(batch, settings.learning_rate * (1 - steps / self.run.steps))
+                self.update(batch, settings.learning_rate * share)
 
-    def _update(self, batch: Transitions, learning_rate: float) -> None:
+    def heads(self, seen: Tensor, modes: np.ndarray) -> tuple[Tensor, Tensor]:  # noqa: ARG002
+        """The actor's outputs and the critic's."""
+        return self.actor(seen), self.critic(seen)
+
+    def following(self, seen: Tensor, modes: np.ndarray) -> np.ndarray:  # noqa: ARG002
+        """The values of the states that transitions lead to."""
+        return self._values(self.critic(seen))
+
+    def further_slopes(self, seen: Tensor, modes: np.ndarray) -> dict[Tensor, np.ndarray]:  # noqa: ARG002
+        """Those of any further loss, at its results."""
+        return {}
+
+    def update(self, batch: Transitions, learning_rate: float) -> None:
         settings = self.settings
         # The encoder moves first, so that the ratios start at 1 under the inputs that are trained.
         self.adapt(batch.features)
         see = self._viewer(batch.features)
         with torch.inference_mode():
-            seen = self._whole(see, len(batch))
-            old = self._policy(self.actor(seen), batch, slice(None)).log_chances
-            gains, returns = self._targets(seen, batch)
+            outputs, values = self.heads(self._whole(see, len(batch)), batch.modes)
+            old = self._policy(outputs, batch, slice(None)).log_chances
+            gains, returns = self._targets(self._values(values), batch)
         minibatches = max(1, len(batch) // settings.batch_size)
         for _epoch in range(settings.n_epochs):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):
-                seen = see(rows)
-                outputs, values = self.actor(seen), self.critic(seen)
+                seen, modes = see(rows), batch.modes[rows]
+                outputs, values = self.heads(seen, modes)
                 policy = self._policy(outputs, batch, rows)
                 objective, weights = clipped_objective(
                     policy.log_chances - old[rows], _standardised(gains[rows]), settings.clip_range
@@ -181,10 +209,9 @@ class PPO(NetworkLearner):
                 errors = values.detach().numpy() - returns[rows, None]
                 at_values = 2 * settings.vf_coef / len(rows) * errors
                 self.notes["loss"].append(float(np.vdot(at_values, errors) / 2 - objective))
-                results = [outputs, values, self.log_std]
-                self.descend(
-                    self.optimiser, learning_rate, results, at_outputs, at_values, at_log_std
-                )
+                slopes = {outputs: at_outputs, values: at_values, self.log_std: at_log_std}
+                slopes |= self.further_slopes(seen, modes)
+                self.descend(self.optimiser, learning_rate, [*slopes], *slopes.values())
 
     def _policy(self, outputs: Tensor, batch: Transitions, rows: Rows) -> Policy:
         return Policy(outputs.detach().numpy(), self._log_std, self.logits, batch, rows)
@@ -193,23 +220,22 @@ class PPO(NetworkLearner):
         """Gives the body's vectors for some rows. Images are too large to prepare all at once."""
         if self.plan.image:
             return lambda rows: self.body(*self.inputs(features[rows]))
-        numbers = self.encoder(features).numpy()
+        numbers = self.encoder.array(features)
         return lambda rows: self.body(torch.from_numpy(numbers.take(rows, axis=0)))
 
     def _whole(self, see: Callable[[np.ndarray], Tensor], count: int) -> Tensor:
         parts = np.array_split(np.arange(count), 1 + count // IMAGES_AT_ONCE)
         return torch.cat([see(rows) for rows in parts])
 
-    def _values(self, seen: Tensor) -> np.ndarray:
-        values: np.ndarray = self.critic(seen)[:, 0].numpy() * self.return_scale.item()
+    def _values(self, outputs: Tensor) -> np.ndarray:
+        values: np.ndarray = outputs[:, 0].numpy() * self.return_scale.item()
         return values
 
-    def _targets(self, seen: Tensor, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
+    def _targets(self, values: np.ndarray, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
         """The advantages, and the critic's targets."""
         rewards, discounts = batch.rewards[:, 0], batch.discounts[:, 0]
-        values = self._values(seen)
-        following = self._values(self._whole(self._viewer(batch.next_features), len(batch)))
-        errors = rewards + discounts * following - values
+        seen = self._whole(self._viewer(batch.next_features), len(batch))
+        errors = rewards + discounts * self.following(seen, batch.modes) - values
         decays = discounts * self.settings.gae_lambda * (batch.outcomes == Outcome.RUNNING)
         gains = advantages(errors, decays, batch.streams)
         returns = gains + values
@@ -231,7 +257,7 @@ def _standardised(gains: np.ndarray) -> np.ndarray:
     return gaps
 
 
-def _orthogonal(network: nn.Sequential, last_gain: float) -> nn.Sequential:
+def orthogonal(network: Layers, last_gain: float) -> Layers:
     for layer in network:
         if isinstance(layer, nn.Linear):
             nn.init.orthogonal_(layer.weight, last_gain if layer is network[-1] else 2**0.5)

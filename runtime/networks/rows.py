@@ -13,7 +13,8 @@ def read_questions(m: State, rows: np.ndarray, plan: Network, film: Film | None)
     features = m.features[:, START, : plan.width][rows]
     available = m.masks[:, START, : plan.alternatives][rows]
     pixels = film.stacks(features) if film and plan.image else None
-    return Questions(rows, m.experience["head"][rows], features, available, pixels)
+    headers = m.experience.take(rows)
+    return Questions(rows, headers["head"], features, available, pixels, headers["mode"])
 
 
 def read_transitions(m: State, rows: np.ndarray, plan: Network) -> Transitions:
@@ -27,6 +28,7 @@ def read_transitions(m: State, rows: np.ndarray, plan: Network) -> Transitions:
         outcomes=headers["outcome"],
         child_outcomes=headers["child_outcome"],
         greedy=headers["greedy"],
+        modes=headers["mode"],
         features=features[:, START],
         available=masks[:, START],
         alternatives=headers["alternative"],

@@ -10,7 +10,7 @@ from hierarq.compiler import settings
 from hierarq.compiler.hierarchy import Hierarchy, is_frozen
 from hierarq.compiler.networks import Network
 from hierarq.compiler.program import Program, compile_program
-from hierarq.compiler.settings import Given, LearnerSettings, NetworkSettings
+from hierarq.compiler.settings import Given, LearnerSettings
 from hierarq.compiler.signatures import differences
 from hierarq.compiler.spaces import Spaces
 from hierarq.grammar.diagnostics import HierarqError, suggest
@@ -92,7 +92,7 @@ def _inherited(hierarchy: Hierarchy, name: str, source: _Source) -> dict[str, An
     if values.get("learn", learner.name) != learner.name:
         message = f"`{name}` learns by {values['learn']}, but its run did by {learner.name}"
         raise own["run"].error(message, f"write `learn {learner.name}`")
-    shape = {k: v for k, v in theirs.items() if k in settings.names(NetworkSettings)}
+    shape = {k: v for k, v in theirs.items() if k in settings.SHAPING}
     shape |= GENTLE_STARTS.get(learner.name, {})
     return {k: v for k, v in (shape | learner.keywords).items() if k not in own} | {
         "learn": learner.name

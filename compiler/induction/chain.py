@@ -1,0 +1,169 @@
+"""Skill chaining: from a reward backward, each option ends where the next one can start."""
+
+from dataclasses import dataclass
+from itertools import count, product
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from hierarq.compiler import fourier
+from hierarq.compiler.induction import naming
+from hierarq.compiler.induction.experience import row_keys
+from hierarq.compiler.induction.milestones import Milestone
+from hierarq.compiler.induction.outline import Draft
+from hierarq.compiler.induction.routes import RouteWriter
+from hierarq.compiler.induction.terrain import DOOM, Terrain
+
+FARTHER = 1.3  # A start region reaches this many times as far from the goal as its first spot.
+PRECISION, FEW_PASSES = 0.9, 3  # What a strip needs, to be added to a start region.
+FEW_NUMBERS = 4  # that a Fourier option sees
+FOURIER_STEPS = 5_000  # of training, for each option
+COST = 0.004  # What a usual step costs an option.
+
+
+class Walks:
+    """The safe steps that were taken, as a graph of small cells."""
+
+    def __init__(self, terrain: Terrain) -> None:
+        experience = terrain.experience
+        self.places = experience.states[experience.origins][:, terrain.place].astype(float)
+        widths = [*terrain.cell_widths, *np.ones(len(terrain.flags))]
+        cells = experience.states[:, terrain.place + terrain.flags] // widths
+        keys, numbers = np.unique(row_keys(cells.astype(int)), return_inverse=True)
+        self.cells, arrivals = numbers[experience.origins], numbers[experience.origins + 1]
+        self.flags = experience.keys(terrain.flags)[experience.origins]
+        self.is_safe = safe = ~experience.leads_to(terrain.losses(experience), DOOM)
+        ends = arrivals[safe], self.cells[safe]
+        self._backward = sparse.csr_array((np.ones(safe.sum()), ends), (len(keys), len(keys)))
+        self._examples = np.unique(self.cells, return_index=True)
+
+    def hops_to(self, steps: np.ndarray) -> np.ndarray:
+        """For each step: how many cells lie between where it starts and where any of these does."""
+        goals = np.unique(self.cells[steps])
+        hops: np.ndarray = dijkstra(self._backward, True, goals, unweighted=True, min_only=True)
+        return hops[self.cells]
+
+    def shortest(self, first: int, last: int) -> np.ndarray:
+        """Steps from many episodes, one in each cell of the shortest way between two."""
+        _, onward = dijkstra(self._backward, True, self.cells[last], True, unweighted=True)
+        path = [self.cells[first]]
+        while onward[path[-1]] >= 0:
+            path.append(onward[path[-1]])
+        cells, examples = self._examples
+        return np.array([first, *examples[cells.searchsorted(path[1:-1])], last])
+
+
+@dataclass(frozen=True)
+class Start:
+    """A box from which the goal of an option has been reached."""
+
+    spot: np.ndarray
+    box: np.ndarray  # The lows, then the highs.
+    passes: int
+
+    def holds(self, places: np.ndarray) -> np.ndarray:
+        return _within(self.box, places)
+
+
+class ChainWriter(RouteWriter):
+    def write(self, trajectory: np.ndarray, is_shown: bool = False) -> None:
+        """An episode that it was shown is followed as it is. Its own may be shortened."""
+        self.walks, self.is_shown = Walks(self.terrain), is_shown
+        self._numbers = count(1)
+        super().write(trajectory)
+        seen = sorted([*self.terrain.place, *self.terrain.details])
+        types = [self.factors[each].type for each in seen]
+        is_light = len(seen) <= FEW_NUMBERS and all(x.is_real and fourier.extent(x) for x in types)
+        if is_light and self.model.moves.are_discrete:
+            for option in (options := self.outline.nodes[1:]):
+                option.sees = naming.spell_seen(self.factors, seen)
+                option.clauses.append("learn fourier")
+            self.outline.settings["steps"] = f"{FOURIER_STEPS * len(options):_}"
+
+    def _route(self, milestones: list[Milestone], trajectory: np.ndarray) -> int:
+        firsts = [trajectory[0], *(each.step + 1 for each in milestones)]
+        chains = [self._starts(x, y.step) for x, y in zip(firsts, milestones, strict=False)]
+        legs = len(chains) + sum(map(len, chains))
+        self._pace(len(trajectory) / legs if self.is_shown else 0)
+        for milestone, starts in zip(milestones, chains, strict=True):
+            self._write_chain(milestone, starts, milestone is milestones[0])
+        source = "the episode that it was shown" if self.is_shown else "what was explored"
+        self.root.evidence = [f"Each option ends where the next can start, by {source}."]
+        return legs
+
+    def _starts(self, first: int, last: int) -> list[Start]:
+        """In the order in which they are passed."""
+        walks, steps = self.walks, np.arange(first, last + 1)
+        if not self.is_shown and walks.is_safe.all():
+            steps = walks.shortest(first, last)
+        spots = [self.waypoints.spots[each] for each in self.waypoints.along(steps)]
+        among, goal, starts = walks.flags == walks.flags[last], steps[-1:], list[Start]()
+        for spot in reversed(spots):
+            if not (starts and starts[-1].holds(spot)):
+                starts.append(self._grown(spot, walks.hops_to(goal), among, walks.places[first]))
+                goal = (
+                    np.flatnonzero(among & starts[-1].holds(walks.places)) if among.any() else goal
+                )
+        return starts[::-1]
+
+    def _grown(
+        self, spot: np.ndarray, hops: np.ndarray, among: np.ndarray, origin: np.ndarray
+    ) -> Start:
+        """Pushes each face out while nearly all that it takes in leads safely to the goal."""
+        walks, tolerance = self.walks, self.waypoints.tolerance
+        box = np.array([spot - tolerance, spot + tolerance])
+        is_near = among & _within(box, walks.places) & np.isfinite(hops)
+        is_good = walks.is_safe & (hops <= FARTHER * hops[is_near].max(initial=0))
+        faces = list(product(range(2), range(len(spot))))
+        for side, axis in faces:
+            wider = box.copy()
+            wider[side, axis] += tolerance[axis] / (2 if side else -2)
+            strip = among & _within(wider, walks.places) & ~_within(box, walks.places)
+            is_borne_out = _passes(strip & is_good) >= FEW_PASSES
+            if is_borne_out and is_good[strip].mean() >= PRECISION and not _within(wider, origin):
+                box = wider
+                faces.append((side, axis))
+        return Start(spot, box, _passes(among & _within(box, walks.places)))
+
+    def _write_chain(self, milestone: Milestone, starts: list[Start], is_first: bool) -> None:
+        may_give_up = self.experience.usual_reward >= 0
+        tests, options = list(map(self._declared, starts)), list[Draft]()
+        varies = is_first and not self.has_one_start
+        for at, start in enumerate(starts):
+            evidence = f"Its goal is where the next can start, as {start.passes:,} passes showed."
+            options.append(option := self._option(f"Link{len(self.outline.nodes)}", evidence))
+            until = " or ".join(tests) if varies and not at else tests[at]
+            reward = self.shaping.reward(self.shaping.point(start.spot))
+            option.clauses = [f"until {until}", reward, *[self.limit] * may_give_up]
+        self._achieve(milestone, may_give_up)
+        options.append(self.outline.nodes[-1])
+        for option, test in zip(options[1:], tests, strict=True):
+            option.clauses.insert(0, f"when {test}")
+        for option in options:
+            self.root.statements.append(f"{'try' if varies else 'do'} {option.name}")
+            if not may_give_up:
+                self._charge(option)
+
+    def _declared(self, start: Start) -> str:
+        tests = [*self.shaping.between(*start.box), *self.safety()]
+        name = self.outline.fresh(f"start_{next(self._numbers)}")
+        self.outline.declarations.append(f"def {name}() = {' and '.join(tests)}")
+        return f"{name}()"
+
+    def _charge(self, option: Draft) -> None:
+        """Where steps cost, an option bears a little of that."""
+        weight = COST / -np.median(
+            np.minimum(self.experience.rewards, self.experience.usual_reward)
+        )
+        charge = f" + {weight:.1g} * min({self.objective}, 0)"
+        option.clauses = [x + charge * x.startswith("reward") for x in option.clauses]
+
+
+def _within(box: np.ndarray, places: np.ndarray) -> np.ndarray:
+    within: np.ndarray = ((box[0] <= places) & (places <= box[1])).all(axis=-1)
+    return within
+
+
+def _passes(is_there: np.ndarray) -> int:
+    return int((np.diff(is_there.astype(int), prepend=0) > 0).sum())
