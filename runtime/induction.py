@@ -9,7 +9,7 @@ from hierarq.compiler.induction import abstraction, starter
 from hierarq.compiler.induction.audit import Audit
 from hierarq.compiler.induction.bins import may_be_binned
 from hierarq.compiler.induction.factors import factors_of
-from hierarq.compiler.induction.methods import Method
+from hierarq.compiler.induction.methods import ON_GRAPH, Method
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.outline import NoHierarchy
 from hierarq.compiler.induction.probes import probes_for
@@ -102,7 +102,7 @@ def induce(
     # A slip in the settings should show now, and not after exploring.
     Hierarchy(replace(head, declarations=(*head.declarations, *bare.nodes.values())))
 
-    explorer = gather(program, make, request)
+    explorer = gather(program, make, replace(request, is_mapping=method.name in ON_GRAPH))
     given = len(explorer.log) - explorer.steps
     try:
         written = write_spec(head, explorer.model, method, given, _doubts(explorer))

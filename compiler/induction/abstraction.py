@@ -15,7 +15,8 @@ from hierarq.grammar import editing
 from hierarq.grammar.diagnostics import HierarqError, suggest
 from hierarq.grammar.formatting import laid_out
 
-GAMMA = 0.9
+# With less discount or shrinkage, a wrong candidate wins by learning the few paths by heart.
+GAMMA, RIDGE = 0.6, 2.5
 ORDER, MOST_TERMS = 7, 256
 FEW_VARIABLES = 6  # With so few, every set of them is a candidate.
 FEW_SUCCESSES = 5
@@ -95,20 +96,21 @@ def _basis(audit: Audit, candidate: Candidate) -> np.ndarray:
     columns = [at for at, each in enumerate(experience.factors) if each.variable in candidate]
     values = experience.states[experience.origins][:, columns].astype(np.float32)
     scaled = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(1e-9)
-    order = max(
-        x for x in range(1, ORDER + 1) if fourier.terms(len(columns), x, 2) <= MOST_TERMS or x == 1
-    )
+    orders = (x for x in range(ORDER, 1, -1) if fourier.terms(len(columns), x, 2) <= MOST_TERMS)
+    order = next(orders, 1)
     waves = fourier.frequencies(len(columns), order, MOST_TERMS).astype(np.float32)
     basis: np.ndarray = np.cos(scaled @ waves.T)
     return basis
 
 
 def _bic(basis: np.ndarray, values: np.ndarray) -> float:
-    """Of a least-squares fit, in nats. Higher is better."""
-    basis, count = basis.astype(float), len(values)
-    weights, _, rank, _ = np.linalg.lstsq(basis.T @ basis, basis.T @ values, 1e-9)
+    """Of a ridge fit, in nats. Higher is better."""
+    count, values = len(values), values - values.mean()
+    sizes, axes = np.linalg.eigh((basis.T @ basis).astype(float))
+    shrunk = sizes + RIDGE * count
+    weights = axes @ (axes.T @ (basis.T @ values) / shrunk)
     variance = np.mean((basis @ weights - values) ** 2) + 1e-12
-    return float(-count / 2 * np.log(variance) - rank / 2 * np.log(count))
+    return float(-count / 2 * np.log(variance) - (sizes / shrunk).sum() / 2 * np.log(count))
 
 
 def _edit(

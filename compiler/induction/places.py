@@ -61,10 +61,15 @@ class Places:
     @cached_property
     def parts(self) -> list[nx.Graph[int]]:
         """No way leads from one to another, as where each episode keeps to its own goal."""
-        parts = (sorted(x) for x in nx.connected_components(self.links) if len(x) >= FEWEST_PLACES)
-        return [self.links.subgraph(each).copy() for each in sorted(parts, key=len, reverse=True)]
+        return pieces(self.links)
 
     def episodes(self) -> list[np.ndarray]:
         """The steps of each."""
         ends = np.flatnonzero(np.diff(self.experience.episodes)) + 1
         return np.split(np.arange(len(self.experience)), ends)
+
+
+def pieces(graph: nx.Graph[int]) -> list[nx.Graph[int]]:
+    """Its connected parts, largest first, but for crumbs."""
+    parts = (sorted(x) for x in nx.connected_components(graph) if len(x) >= FEWEST_PLACES)
+    return [graph.subgraph(each).copy() for each in sorted(parts, key=len, reverse=True)]

@@ -12,11 +12,12 @@ GAMMA = 0.9
 SWEEPS = 100
 
 
-def lowest_modes(graph: nx.Graph[int], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The normalised Laplacian's least eigenvalues after 0, and their vectors over the nodes."""
+def lowest_modes(graph: nx.Graph[int], count: int) -> np.ndarray:
+    """The normalised Laplacian's eigenvectors after the constant one, as [node, mode]."""
     laplacian = nx.normalized_laplacian_matrix(graph).toarray()
-    values, vectors = linalg.eigh(laplacian, subset_by_index=(1, min(count, len(graph) - 1)))
-    return values, vectors / np.sqrt([[graph.degree[each]] for each in graph])
+    _, vectors = linalg.eigh(laplacian, subset_by_index=(1, min(count, len(graph) - 1)))
+    modes: np.ndarray = vectors / np.sqrt([[graph.degree[each]] for each in graph])
+    return modes
 
 
 def successor_modes(places: Places, nodes: list[int], count: int) -> np.ndarray:
@@ -36,8 +37,8 @@ def summits(places: Places, source: str, count: int) -> Iterator[list[int]]:
     graph = places.parts[0]
     nodes = list(graph)
     is_sampled = source == "successor"
-    modes = successor_modes(places, nodes, count) if is_sampled else lowest_modes(graph, count)[1]
-    origins, arrivals = nx.to_scipy_sparse_array(places.ways, nodes).nonzero()
+    modes = successor_modes(places, nodes, count) if is_sampled else lowest_modes(graph, count)
+    origins, arrivals = nx.to_scipy_sparse_array(graph).nonzero()
     for mode in modes.T:
         # An eigenvector's sign is arbitrary, and may differ between libraries.
         for heights in np.sign(mode[np.abs(mode).argmax()]) * np.array([mode, -mode]):

@@ -1,6 +1,7 @@
 """Writes options that lead to places picked from the transition graph."""
 
 from collections.abc import Callable
+from math import ceil
 
 import networkx as nx
 import numpy as np
@@ -14,7 +15,8 @@ from hierarq.compiler.induction.regions import Regions
 from hierarq.compiler.induction.spectra import summits
 
 MOST_BOTTLENECKS, USUAL_EIGENOPTIONS = 32, 16
-PRACTICE_A_PLACE, STEPS_A_PLACE = 30, 200
+PRACTICE_A_PLACE, STEPS_A_PLACE = 50, 200
+PATIENCE = 4
 
 
 def bottlenecks(places: Places, score: str, count: int | None) -> tuple[list[list[int]], str]:
@@ -59,6 +61,7 @@ class SubgoalWriter:
             option.clauses += [f"when {near}", f"fail not {near}"]
             option.evidence += ["It keeps to the places that lead there, and past no other goal."]
         option.clauses.append(f"until {self._arrival(goals)}")
+        option.clauses.append(f"limit {self._limit()}")
         self._write_root(root, option)
         practice = round(PRACTICE_A_PLACE * len(places), -2)
         outline.settings["steps"] = f"{round(STEPS_A_PLACE * len(places), -3):_}"
@@ -68,6 +71,11 @@ class SubgoalWriter:
         root.evidence = [f"The transition graph has {len(self.places):,} places."]
         root.sees, root.clauses = self.sees, ['learn table(method="intra_option")']
         root.alternatives = [f"{option.name}(?)", *self.places.experience.moves.names]
+
+    def _limit(self) -> int:
+        """Time enough to cross the whole graph, with slips."""
+        across = nx.approximation.diameter(self.places.parts[0], seed=0)
+        return 10 * ceil(PATIENCE * across / 10)
 
     def _arrival(self, goals: list[list[int]]) -> str:
         regions = self.regions

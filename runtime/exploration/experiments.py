@@ -9,7 +9,7 @@ import numpy as np
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition, all_hold
 from hierarq.compiler.induction.mechanisms import REWARD
-from hierarq.runtime.exploration.frontier import frontier
+from hierarq.runtime.exploration.frontier import frontier, states_of
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import Plan
 from hierarq.runtime.exploration.skills import Skills
@@ -55,7 +55,10 @@ class Experimenter:
 
     def plan(self) -> Plan:
         components = self._skills.components
-        roaming = frontier(components, self.log, self.random) if components.grounds else iter(())
+        roaming: Plan = iter(())
+        if components.grounds:
+            known = components.model.experience, states_of(components), components.switches
+            roaming = frontier(*known, self.log, self.random)
         for experiment in self._experiments():
             started = len(self.log)
             yield from experiment

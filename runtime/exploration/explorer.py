@@ -12,6 +12,8 @@ from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.terrain import Terrain, terrain_of
 from hierarq.runtime.environments.making import Env
 from hierarq.runtime.exploration.experiments import Experimenter
+from hierarq.runtime.exploration.atlas import Grid
+from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 from hierarq.runtime.exploration.scout import Scout
@@ -29,8 +31,16 @@ Observer = Callable[[int, int], bool]
 
 class Explorer:
     def __init__(
-        self, env: Env, log: Log, seed: int, corrections: Corrections, is_active: bool
+        self,
+        env: Env,
+        log: Log,
+        seed: int,
+        corrections: Corrections,
+        is_active: bool,
+        is_mapping: bool = False,
     ) -> None:
+        """If it is mapping, it wants the graph of states and has no use for causes."""
+        self._is_mapping = is_mapping
         self.env, self.log, self.corrections, self.is_active = env, log, corrections, is_active
         self._env_seed, own_seed = seeds_for(Purpose.INDUCTION, seed, 2)
         self._random = np.random.default_rng(own_seed)
@@ -61,7 +71,7 @@ class Explorer:
                 self._look(self.log.experience())
             pace, wanted = self._settling.pace, self._settling.enough - count
             is_busy = self.is_active and self.steps and not (self._terrain or self._is_warming_up)
-            if is_busy and not self._experimenter.is_satisfied:
+            if is_busy and not self._is_mapping and not self._experimenter.is_satisfied:
                 wanted = pace.most
             most = max(pace.most, STEPS_PER_MOVE * len(self.log.sensor.moves))
             most, wanted = (most, wanted) if budget is None else (budget, budget)
@@ -85,6 +95,8 @@ class Explorer:
         self._terrain = terrain_of(experience)
         if self._terrain:
             self._settling.note_terrain(self._terrain)
+        elif self._is_mapping:
+            self._settling.note_map(experience)
         else:
             components = Components(self.model)
             self._settling.note_model(components)
@@ -94,7 +106,12 @@ class Explorer:
         if self._is_warming_up or not self.is_active:
             holding = self._first_pace is WIDE if self._is_warming_up else bool(self._terrain)
             return at_random(len(self.log.sensor.moves), self._random, holding)
-        return self._scout.plan(self._terrain) if self._terrain else self._experimenter.plan()
+        if self._terrain:
+            return self._scout.plan(self._terrain)
+        if self._is_mapping:
+            states = Grid(range(len(self.model.factors)))
+            return frontier(self.model.experience, states, (), self.log, self._random)
+        return self._experimenter.plan()
 
     def _follow(self, until: int, most: int, observer: Observer) -> bool:
         env, log, steps = self.env, self.log, self.steps

@@ -1,8 +1,11 @@
 """Walks to wherever a move has been tried least, in a world of narrow variables."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
 from hierarq.runtime.exploration.log import Log
@@ -19,12 +22,16 @@ def states_of(components: Components) -> Grid:
     return Grid([each for each in relevant if not model.experience.bins[each].is_wide])
 
 
-def frontier(components: Components, log: Log, random: np.random.Generator) -> Plan:
+def frontier(
+    experience: Experience,
+    states: Grid,
+    switches: Sequence[int],
+    log: Log,
+    random: np.random.Generator,
+) -> Plan:
     """A rare setting of the switches makes its states worth more, and so does a rare payment."""
-    model = components.model
-    experience, count = model.experience, len(model.moves)
-    atlas = Atlas(experience, states_of(components), experience.ruins)
-    settings = Grid(components.switches).numbers(experience.states)
+    atlas, count = Atlas(experience, states, experience.ruins), len(experience.moves)
+    settings = Grid(switches).numbers(experience.states)
     rarity = np.bincount(settings)[settings[atlas.examples]] ** -0.5
     rare_pay = atlas.total(experience.pays) * rarity.max() / (1 + experience.pays.sum())
     prizes = (rarity + 4 * rare_pay) / (1 + atlas.tries) * random.uniform(0.8, 1, atlas.tries.shape)

@@ -27,6 +27,7 @@ class Request:
     edges: Iterable[tuple[str, str]] = ()
     no_edges: Iterable[tuple[str, str]] = ()
     observer: Observer = field(default=lambda *_: True)
+    is_mapping: bool = False
 
     def __post_init__(self) -> None:
         given = {"seed": self.seed} | ({} if self.steps is None else {"steps": self.steps})
@@ -52,7 +53,9 @@ def gather(program: Program, make: EnvFactory, request: Request, probes: int = 0
             datasets.replay(episode, log)
             if recorder:
                 recorder.add(episode)
-        explorer = Explorer(env, log, request.seed, corrections, request.is_active)
+        explorer = Explorer(
+            env, log, request.seed, corrections, request.is_active, request.is_mapping
+        )
         explorer.run(request.steps, request.observer)
     if not len(log):
         raise HierarqError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hierarq.compiler.induction.components import Components
+from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.mechanisms import REWARD
 from hierarq.compiler.induction.rules import RELIABLE, cover_every_start, totals
 from hierarq.compiler.induction.terrain import Terrain
@@ -18,6 +19,7 @@ FEW_HITS, MANY_HITS = 8, 200  # How often to see an effect that is explained, an
 TRIED = 0.9  # of the moves in the states that have been seen
 MAX_COVERED = 2_000  # states; with more, it cannot try everything everywhere
 MAX_PAYMENTS = 10
+MOST_LINKS = 50_000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,14 @@ class Settling:
         targets = (*components.switches, REWARD)
         is_clear = all(_is_explained(components, each) for each in targets)
         self._note(NARROW, findings, len(experience), is_clear and _has_tried_most(components))
+
+    def note_map(self, experience: Experience) -> None:
+        """For a transition graph, all that counts is which states lead to which."""
+        keys = experience.keys(range(len(experience.factors)))
+        ends = np.sort([keys[experience.origins], keys[experience.origins + 1]], axis=0)
+        links = np.unique(ends[:, ends[0] != ends[1]], axis=1).shape[1]
+        growth = int(np.log(1 + min(links, MOST_LINKS)) / np.log(1.02))
+        self._note(NARROW, [("links", growth)], len(experience), is_clear=True)
 
     def note_terrain(self, terrain: Terrain) -> None:
         experience = terrain.experience

@@ -1,0 +1,1 @@
+"""What each way of finding options without a causal graph achieves, beside flat learning."""
