@@ -13,7 +13,7 @@ from hierarq.compiler.constants import Constants, reject_repeats
 from hierarq.compiler.drawing.calls import call_diagram
 from hierarq.compiler.drawing.flow import flow_diagram
 from hierarq.compiler.drawing.notations import NOTATIONS
-from hierarq.compiler.settings import FROZEN, LEARNERS, Given, TrainSettings
+from hierarq.compiler.settings import FROZEN, Given, TrainSettings
 from hierarq.compiler.unknowns import unknown
 from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import (
@@ -82,7 +82,7 @@ class Hierarchy:
             for name, node in self.nodes.items()
             if node.learn
         }
-        every_setting = [*settings.names(TrainSettings, *LEARNERS.values()), "learn"]
+        every_setting = [*settings.names(*settings.EVERY_KIND), "learn"]
         every_setting = [each for each in every_setting if each not in ("run", "node", "frozen")]
         given = self._written | self._set_for("")
         settings.reject_unknown(given, every_setting, "`train`", problems)

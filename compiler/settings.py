@@ -144,6 +144,7 @@ class ReplaySettings(NetworkSettings):
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
+    caution: float = _number(0.003)
     double: bool = _flag(True)
     target_update_interval: int | None = _count(None)
     exploration_initial_eps: float = _number(1.0, high=1)
@@ -185,7 +186,7 @@ class FourierSettings(LearnerSettings):
     order: int = _count(3, most=32)
     learning_rate: float = _number(0.1)
     trace_decay: float = _number(0.9, high=1)
-    exploration: float = _number(0.01, high=1)
+    exploration: float = _number(0.05, high=1)
 
 
 @dataclass(frozen=True)
@@ -199,6 +200,7 @@ class OptionSettings(LearnerSettings):
 @dataclass(frozen=True)
 class OptionTableSettings(OptionSettings):
     learning_rate: float = _number(0.25, high=1)
+    policy_decay: float = _number(0.002, high=1)
 
 
 @dataclass(frozen=True)
@@ -239,6 +241,7 @@ LEARNERS: dict[str, type[LearnerSettings]] = {
     "option_critic": OptionCriticSettings,
     "diayn": DIAYNSettings,
 }
+EVERY_KIND = (TrainSettings, *LEARNERS.values(), OptionTableSettings)
 PIXEL_DEFAULTS: dict[str, dict[str, float]] = {
     "dqn": {"batch_size": 32, "learning_rate": 3e-4},
     "sac": {"batch_size": 32, "learning_rate": 3e-4},

@@ -34,16 +34,19 @@ Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminat
 class Grid(gymnasium.Env[Any, Any]):
     """A walk from a random cell to the goal, at -1 a step. A state is `row * width + column`.
 
-    With probability `slip`, a move goes one of the other three ways.
+    With probability `slip`, a move goes one of the other three ways. If it is `sparse`, steps are
+    free and the goal pays 1.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
 
-    def __init__(self, rows: Sequence[str], slip: float, render_mode: str | None = None) -> None:
+    def __init__(
+        self, rows: Sequence[str], slip: float, render_mode: str | None = None, sparse: bool = False
+    ) -> None:
         if not 0 <= slip <= 1:
             raise ValueError(f"`slip` must be from 0 to 1, not {slip}")
         self.desc = np.array([list(row) for row in rows])
-        self.render_mode = render_mode
+        self.render_mode, self.sparse = render_mode, sparse
         self.observation_space = Discrete(self.desc.size)
         self.action_space = Discrete(len(MOVES))
         is_floor = self.desc.ravel() == FLOOR
@@ -83,7 +86,9 @@ class Grid(gymnasium.Env[Any, Any]):
         for way, move in enumerate(MOVES):
             if chance := 1 - slip if way == action else slip / 3:
                 following = self._neighbour(state, *move)
-                outcomes.append((chance, following, -1.0, self.desc.item(following) == GOAL))
+                is_goal = self.desc.item(following) == GOAL
+                reward = float(is_goal) if self.sparse else -1.0
+                outcomes.append((chance, following, reward, is_goal))
         return outcomes
 
     def _neighbour(self, state: int, down: int, right: int) -> int:
@@ -94,14 +99,17 @@ class Grid(gymnasium.Env[Any, Any]):
 
 
 def four_rooms(
-    slip: float = 1 / 3, render_mode: str | None = None, goal: Sequence[int] | None = (9, 9)
+    slip: float = 1 / 3,
+    render_mode: str | None = None,
+    goal: Sequence[int] | None = (9, 9),
+    sparse: bool = False,
 ) -> Grid:
     cells = np.array([list(row) for row in FOUR_ROOMS.split()])
     if goal is not None:
         if list(goal) not in np.argwhere(cells == FLOOR).tolist():
             raise ValueError(f"`goal` must be the row and column of an open cell, not {goal}")
         cells[tuple(goal)] = GOAL
-    return Grid(["".join(row) for row in cells], slip, render_mode)
+    return Grid(["".join(row) for row in cells], slip, render_mode, sparse)
 
 
 def random_rooms(layout: int = 0, slip: float = 1 / 3, render_mode: str | None = None) -> Grid:

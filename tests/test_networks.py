@@ -40,7 +40,9 @@ def test_double_q_values_the_online_choice_by_the_target():
         [[[[9, 0, 0]]], [[[1, 2, 3]]], [[[30, 10, 50]]], [[[0, 0, 0]]]]
     )
     one = np.ones((1, 1), np.float32)
-    lesson = Lesson(np.array([0]), one, one / 2, one, np.array([[True, True, False]]))
+    lesson = Lesson(
+        np.array([0]), one, one / 2, one, np.array([[True, True, False]]), np.zeros(1, int)
+    )
     double_q_errors(values, online, target, lesson, (-99.0, 99.0), errors)
     assert errors.ravel().tolist() == [9 - (1 + 10 / 2), 0, 0]
 

@@ -14,11 +14,11 @@ from hierarq.runtime.exploration.datasets import recording
 
 EXAMPLES = files("hierarq.examples")
 MARKS = (50, 250)  # episodes
-DEMONSTRATION_STEPS = 300_000
+DEMONSTRATION_STEPS = 250_000
 
 
 class Counter:
-    """Makes Pinball tables, counts their steps and episodes, and says when to stop."""
+    """Makes Pinball tables, counts their steps and the episodes begun, and says when to stop."""
 
     def __init__(self, most: int) -> None:
         self.most, self.episodes, self.steps, self.stop = most, 0, 0, Event()
@@ -33,20 +33,20 @@ class Counted(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.counter, self.has_stepped = counter, False
 
     def reset(self, **options: Any) -> Any:
-        self.counter.episodes += self.has_stepped
-        self.has_stepped = False
-        if self.counter.episodes >= self.counter.most:
+        if self.has_stepped and self.counter.episodes >= self.counter.most:
             self.counter.stop.set()
+        self.has_stepped = False
         return self.env.reset(**options)
 
     def step(self, action: Any) -> Any:
+        self.counter.episodes += not self.has_stepped
         self.counter.steps, self.has_stepped = self.counter.steps + 1, True
         return self.env.step(action)
 
 
 def after(hierarchy: hierarq.Hierarchy, episodes: int, seed: int, **settings: Any) -> str:
     counter = Counter(episodes)
-    settings |= {"n_envs": 1, "workers": 0, "stop": counter.stop, "progress": False}
+    settings |= {"n_envs": 4, "workers": 0, "stop": counter.stop, "progress": False}
     agent = hierarq.train(hierarchy, 10**7, seed, env=counter, **settings)
     steps = counter.steps
     return f"{agent.evaluate(20).mean_return:,.0f} ({steps:,} steps)"
@@ -57,7 +57,7 @@ def pinball(seed: int, _: Path) -> dict[str, object]:
     counter, bare = Counter(MARKS[0] // 2), str(EXAMPLES / "bare/pinball.hq")
     options: dict[str, Any] = {"env": counter, "stop": counter.stop, "progress": False}
     chain = hierarq.induce(bare, "chain", seed=seed, **options)
-    spent = counter.episodes + 1
+    spent = counter.episodes
     found: dict[str, object] = {"exploring": f"{spent} episodes, {chain.env_steps:,} steps"}
     for mark in MARKS:
         found[f"chain at {mark}"] = after(chain.hierarchy, mark - spent, seed)
@@ -85,7 +85,7 @@ def _played(agent: hierarq.Agent, env: gymnasium.Env[Any, Any], seed: int) -> li
 
 
 def demonstration(seed: int, runs: Path) -> dict[str, object]:
-    teacher = hierarq.Agent.load(neural.trained("montezuma", 0, runs, [])[0], best=True)
+    teacher = hierarq.Agent.load(neural.trained("montezuma", 0, runs, [])[0])
     shown = record(teacher, data := runs / f"shown-{seed}", seed)
     bare = str(EXAMPLES / "bare/montezuma.hq")
     chain = hierarq.induce(bare, "chain", seed=seed, data=data, progress=False)

@@ -24,6 +24,7 @@ observe:
 """
 NEW_GOALS = ([2, 2], [2, 9], [9, 3], [4, 4], [5, 10])  # by seed; none is in the first goal's room
 TEXTBOOK = {"learning_rate": 0.2, "exploration": 0.1}
+ONE_OPTION: dict[str, Any] = {"options": 1, "deliberation_cost": 0}
 SLACKS = (0.5, 0.1)  # How much longer than the shortest a walk may be.
 WALKS = 20
 
@@ -149,7 +150,9 @@ def recovery(seed: int, runs: Path) -> dict[str, object]:
     spec, found = hierarq.load(str(EXAMPLES / "option_critic.hq")), dict[str, object]()
     learners: dict[str, tuple[hierarq.Hierarchy, dict[str, Any]]] = {
         "options": (spec, {}),
-        "actor-critic": (spec, {"options": 1}),
+        "actor-critic": (spec, ONE_OPTION),
+        "options, no decay": (spec, {"policy_decay": 0}),
+        "actor-critic, no decay": (spec, ONE_OPTION | {"policy_decay": 0}),
         "textbook": (spec.flat(), TEXTBOOK),
         "flat": (spec.flat(), {}),
     }
@@ -157,11 +160,8 @@ def recovery(seed: int, runs: Path) -> dict[str, object]:
         run = runs / f"{name}-{seed}"
         first = hierarq.train(hierarchy, seed=seed, out=run, progress=False, **settings)
         moved = settings | {"Root.run": str(run), "env.goal": NEW_GOALS[seed % len(NEW_GOALS)]}
-        after = [
-            hierarq.train(hierarchy, steps, seed, progress=False, **moved).evaluate(200)
-            for steps in (25_000, 50_000, 100_000)
-        ]
-        found[name] = [round(x.mean_steps) for x in (first.evaluate(200), *after)]
+        after = hierarq.train(hierarchy, 50_000, seed, progress=False, **moved)
+        found[name] = [round(each.evaluate(100).mean_steps) for each in (first, after)]
         if name == "options":
             found["length"] = round(first.metrics.curve[-1].nodes["Root"]["option_length"], 1)
             found["differ"] = f"{disagreement(first):.0%}"

@@ -19,7 +19,7 @@ FARTHER = 1.3  # A start region reaches this many times as far from the goal as 
 PRECISION, FEW_PASSES = 0.9, 3  # What a strip needs, to be added to a start region.
 FEW_NUMBERS = 4  # that a Fourier option sees
 FOURIER_STEPS = 5_000  # of training, for each option
-COST = 0.004  # What a usual step costs an option.
+COST = 0.02  # What a usual step costs an option: about what a step at full speed gains it.
 
 
 class Walks:
@@ -78,7 +78,7 @@ class ChainWriter(RouteWriter):
         if is_light and self.model.moves.are_discrete:
             for option in (options := self.outline.nodes[1:]):
                 option.sees = naming.spell_seen(self.factors, seen)
-                option.clauses.append("learn fourier")
+                option.clauses.append("learn fourier(learning_rate=0.3, trace_decay=0.7)")
             self.outline.settings["steps"] = f"{FOURIER_STEPS * len(options):_}"
 
     def _route(self, milestones: list[Milestone], trajectory: np.ndarray) -> int:

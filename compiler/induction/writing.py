@@ -49,7 +49,7 @@ def write_spec(
             spots = list(places.points[list(dict.fromkeys(each[0] for each in goals))])
             RouteWriter(model, terrain, *arguments).write_choice(spots, where)
         else:
-            subgoals.SubgoalWriter(places, outline).write(goals, where, are_doors)
+            subgoals.SubgoalWriter(places, *arguments).write(goals, where, are_doors)
     elif method.name == "chain":
         if not terrain:
             raise NoHierarchy("no real or wide variable is a place that the agent steers")

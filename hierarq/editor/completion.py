@@ -56,7 +56,7 @@ def _offers(document: Document, position: int, before: str, heading: str) -> Off
         return _all(forms.DECLARATIONS, "Keyword")
     if before.isspace():
         if heading == "train":
-            every = settings.names(settings.TrainSettings, *settings.LEARNERS.values())
+            every = settings.names(*settings.EVERY_KIND)
             return _all(every, "Property") | _all(forms.PRACTICE, "Keyword")
         is_node = heading in ("machine", "task", "option")
         statements = forms.STATEMENTS if heading == "machine" else ["choose"]

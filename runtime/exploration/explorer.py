@@ -11,8 +11,8 @@ from hierarq.compiler.induction.experience import Experience
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.terrain import Terrain, terrain_of
 from hierarq.runtime.environments.making import Env
-from hierarq.runtime.exploration.experiments import Experimenter
 from hierarq.runtime.exploration.atlas import Grid
+from hierarq.runtime.exploration.experiments import Experimenter
 from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random

@@ -15,7 +15,7 @@ from hierarq.runtime.networks.interface import Answers, Questions, Run, Transiti
 from hierarq.runtime.networks.layers import layers, seeded
 from hierarq.runtime.networks.ppo import PPO
 
-JUDGE_RATE, JUDGE_WIDTH, JUDGE_EPOCHS = 3e-3, 64, 2
+JUDGE_RATE, JUDGE_WIDTH, JUDGE_EPOCHS = 1e-3, 64, 2
 
 
 class DIAYN(PPO):
@@ -26,12 +26,19 @@ class DIAYN(PPO):
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, replace(run, steps=plan.practice_end or run.steps), seed)
-        self.skills, self.is_done = int(plan.features[-1].count), False
+        self.is_done = False
         self.marks = Encoder([plan.features[each] for each in plan.marks])
         with seeded(seed):
-            self.judge = layers([self.marks.size, JUDGE_WIDTH, JUDGE_WIDTH, self.skills], nn.ReLU)
+            self.judge = layers([self.marks.size, JUDGE_WIDTH, JUDGE_WIDTH, self.copies], nn.ReLU)
         self.model.update({"marks": self.marks, "judge": self.judge})
         self.judge_optimiser = Adam(self.judge, self.settings.max_grad_norm)
+
+    def build(self, sizes: list[int], copies: int = 1) -> None:
+        """With outputs of their own, skills part ways far sooner."""
+        super().build(sizes, copies * int(self.plan.features[-1].count))
+
+    def modes_for(self, questions: Questions, seen: Tensor, explore: bool) -> np.ndarray:  # noqa: ARG002
+        return (questions.features[:, -1] - self.plan.features[-1].low).astype(np.int64)
 
     def choose(self, questions: Questions, explore: bool) -> Answers:
         return super().choose(questions, explore and not self.is_done)
@@ -49,14 +56,14 @@ class DIAYN(PPO):
             super().learn(steps)
 
     def update(self, batch: Transitions, learning_rate: float) -> None:
-        skills = torch.from_numpy(batch.features[:, -1] - self.plan.features[-1].low).long()
+        skills = torch.tensor(batch.modes)
         # A transition that ends the call shows no state after it.
         marks = np.where(batch.discounts > 0, batch.next_features, batch.features)
         self.marks.adapt(marks := marks[:, self.plan.marks])
         with torch.inference_mode():
             is_right = self.judge(self.marks(marks)).argmax(dim=1) == skills
             self.notes["told_apart"].append(is_right.float().mean().item())
-            rewards = log(self.skills) - self._surprises(marks, skills).numpy()
+            rewards = log(self.copies) - self._surprises(marks, skills).numpy()
         minibatches = max(1, len(batch) // self.settings.batch_size)
         for _epoch in range(JUDGE_EPOCHS):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):

@@ -28,6 +28,7 @@ class Lesson(NamedTuple):
     discounts: np.ndarray
     applies: np.ndarray
     next_available: np.ndarray
+    heads: np.ndarray
 
 
 @entry_point
@@ -49,6 +50,18 @@ def double_q_errors(
         target = batch.rewards[row, head] + batch.discounts[row, head] * future
         error = values[row, head, taken] - min(max(target, bounds[0]), bounds[1])
         errors[row, head, taken] = error * batch.applies[row, head]
+
+
+@entry_point
+def add_caution(values: np.ndarray, batch: Lesson, caution: float, errors: np.ndarray) -> None:
+    """Leans on each favourite that was not taken, of the heads that did not choose.
+
+    Where a head never runs, nothing else would correct a value that it has only imagined.
+    """
+    for row, head in np.ndindex(batch.rewards.shape):
+        favourite = values[row, head].argmax()
+        if head != batch.heads[row] and favourite != batch.alternatives[row]:
+            errors[row, head, favourite] += caution * batch.applies[row, head]
 
 
 def _duel(outputs: Tensor) -> Tensor:
@@ -150,10 +163,13 @@ class DQN(OffPolicyLearner):
             batch.discounts,
             batch.applies,
             batch.next_available,
+            batch.heads,
         )
         found = values.detach().numpy(), next_online, next_target
         double_q_errors(*found, lesson, self.possible_values(), errors)
         self.notes["loss"].append(float(np.einsum("ijk,ijk", errors, errors)) / count)
+        if self.online.heads > 1:
+            add_caution(found[0], lesson, float(settings.caution), errors)
         self.descend(self.optimiser, learning_rate, [values], errors * (2 / count))
 
         if not settings.target_update_interval:

@@ -16,6 +16,7 @@ from hierarq.runtime.networks.interface import (
     Weights,
 )
 
+POLICY_TAU = 0.0002
 _RUNNING = int(Outcome.RUNNING)
 
 
@@ -31,11 +32,13 @@ class Fourier(Learner):
         rates = 1 / np.maximum(np.linalg.norm(self.frequencies, axis=0), np.pi)
         self.rates = 2 * settings.learning_rate * rates / rates.sum()
         self.coefficients = np.zeros((plan.alternatives, len(rates)))
+        # The trained agent acts by a slow average, since the latest may have a dent to stall in.
+        self.policy, self.updates = self.coefficients.copy(), np.zeros(())
         self.traces: dict[int, np.ndarray] = {}
 
     def choose(self, questions: Questions, explore: bool) -> Answers:
         available = questions.available
-        values = np.where(available, self._values(questions.features), -np.inf)
+        values = np.where(available, self._values(questions.features, explore), -np.inf)
         highest = values.max(axis=1, keepdims=True)
         if not explore:
             return Answers(values.argmax(axis=1), values=highest[:, 0])
@@ -44,7 +47,7 @@ class Fourier(Learner):
         return Answers(lots.argmax(axis=1), ~strays[:, 0], highest[:, 0])
 
     def assess(self, questions: Questions) -> Assessment:
-        values = self._values(questions.features)
+        values = self._values(questions.features, False)
         return Assessment(np.where(questions.available, values, -np.inf).max(axis=1), values)
 
     def observe(self, transitions: Transitions) -> None:
@@ -60,21 +63,27 @@ class Fourier(Learner):
             self.coefficients += (target - self.coefficients[taken] @ now[row]) * trace
             if transitions.outcomes[row] == _RUNNING:
                 self.traces[stream] = trace * (discount * self.settings.trace_decay)
+        self.updates += len(transitions)
+        share = min(1, len(transitions) * max(POLICY_TAU, 5 / (4 + self.updates.item())))
+        self.policy += share * (self.coefficients - self.policy)
 
     def restart(self) -> None:
         self.traces.clear()
 
     def weights(self) -> Weights:
-        return {"coefficients": self.coefficients}
+        return {"coefficients": self.coefficients, "policy": self.policy, "updates": self.updates}
 
     def load(self, weights: Weights) -> None:
-        self.coefficients[:] = weights["coefficients"].reshape(self.coefficients.shape)
+        for name, array in self.weights().items():
+            array[...] = weights[name].reshape(array.shape)
 
     def _basis(self, features: np.ndarray) -> np.ndarray:
         scaled = np.minimum(np.maximum((features - self.low) / self.span, 0), 1)
         basis: np.ndarray = np.cos(scaled @ self.frequencies, dtype=np.float32)
         return basis
 
-    def _values(self, features: np.ndarray) -> np.ndarray:
-        values: np.ndarray = self._basis(features) @ self.coefficients.T
+    def _values(self, features: np.ndarray, latest: bool) -> np.ndarray:
+        values: np.ndarray = (
+            self._basis(features) @ (self.coefficients if latest else self.policy).T
+        )
         return values

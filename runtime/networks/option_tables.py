@@ -16,7 +16,7 @@ from hierarq.runtime.networks.interface import (
 from hierarq.runtime.networks.switching import Switching, on_arrival, worth_of_going_on
 
 UNSEEN = 0  # The row for a state that was never met. It stays blank.
-POLICY_RATE, ENDING_RATE = 4.0, 2.0  # times the critic's
+POLICY_RATE, ENDING_RATE = 32.0, 16.0  # times the critic's, in units of the largest value
 
 
 class OptionTables(Learner):
@@ -28,7 +28,7 @@ class OptionTables(Learner):
         self.settings, self.switching = settings, Switching(settings, self.random)
         self.rows: dict[bytes, int] = {}
         self.table = np.zeros((1, settings.options, 2 + plan.alternatives))
-        self.unit = 0.0  # The largest reward so far.
+        self.unit = 0.0  # The largest value so far.
 
     def choose(self, questions: Questions, explore: bool) -> Answers:
         values, options, logs = self._consider(questions, explore)
@@ -44,16 +44,17 @@ class OptionTables(Learner):
         now, then = (self._find(x, True) for x in (transitions.features, transitions.next_features))
         table, cost = self.table, self.settings.deliberation_cost
         rewards, discounts = transitions.rewards[:, 0], transitions.discounts[:, 0]
-        self.unit = max(self.unit, float(np.abs(rewards).max()))
-        rate, per_unit = self.settings.learning_rate, self.settings.learning_rate / (self.unit or 1)
 
         values, endings = table[then, :, 0], _sigmoid(table[then, :, 1])
         target = rewards + discounts * on_arrival(values, endings, options, cost)
         errors = target - table[now, options, 0]
-        table[now, options, 0] += rate * errors
+        table[now, options, 0] += (rate := self.settings.learning_rate) * errors
+        self.unit = max(self.unit, float(np.abs(target).max()) if rewards.any() else 0)
+        per_unit = rate / self.unit if self.unit else 0
 
         slopes = -_chances(np.where(transitions.available, table[now, options, 2:], -np.inf))
         slopes[each, transitions.alternatives] += 1
+        table[now, options, 2:] *= 1 - self.settings.policy_decay
         table[now, options, 2:] += POLICY_RATE * per_unit * errors[:, None] * slopes
 
         ending = endings[each, options]

@@ -90,7 +90,8 @@ class PPO(NetworkLearner):
             torch.full([plan.controls], float(self.settings.log_std_init))
         )
         self.optimiser = Adam(self.model, self.settings.max_grad_norm, eps=1e-5)
-        self._is_plain = plan.only_acts and not (plan.image or self.settings.network)
+        has_body = plan.image or self.settings.network
+        self._is_plain = plan.only_acts and type(self) is PPO and not has_body
         self._log_std = self.log_std.detach().numpy()
         self.rollout: list[Transitions] = []
         self.collected = self.trained_at = self.updates = 0
@@ -98,7 +99,7 @@ class PPO(NetworkLearner):
         self.return_scale = self.saved_array("return_scale", np.ones(1))
 
     def build(self, sizes: list[int], copies: int = 1) -> None:
-        outputs = copies * (self.logits + self.plan.controls)
+        self.copies, outputs = copies, copies * (self.logits + self.plan.controls)
         self.actor = orthogonal(layers([*sizes, outputs], nn.Tanh), 0.01)
         self.critic = orthogonal(layers([*sizes, copies], nn.Tanh), 1.0)
 
@@ -109,18 +110,14 @@ class PPO(NetworkLearner):
     def choose(self, questions: Questions, explore: bool) -> Answers:
         values: np.ndarray | float = 0.0
         if self._is_plain and len(questions.features) <= FEW_ROWS:
-            outputs = self.actor.on_array(self.encoder.array(questions.features))
+            modes, outputs = None, self.actor.on_array(self.encoder.array(questions.features))
         else:
             with torch.inference_mode():
                 seen = self.body(*self.inputs(questions.features, questions.pixels))
-                outputs = self.actor(seen).numpy()
-                values = 0.0 if self.plan.only_acts else self._values(self.critic(seen))
-        alternatives, controls = self.sampled(outputs, questions, explore)
-        return Answers(alternatives, True, values, controls)
-
-    def sampled(
-        self, outputs: np.ndarray, questions: Questions, explore: bool
-    ) -> tuple[np.ndarray | int, np.ndarray | None]:
+                modes = self.modes_for(questions, seen, explore)
+                outputs = self.own(self.actor(seen), modes).numpy()
+                if not self.plan.only_acts:
+                    values = self._values(self.own(self.critic(seen), modes))
         alternatives, controls = 0, None
         if self.logits:
             logits = np.where(questions.available, outputs[:, : self.logits], UNAVAILABLE)
@@ -130,13 +127,14 @@ class PPO(NetworkLearner):
             means = outputs[:, self.logits :]
             noise = self.random.standard_normal(means.shape) if explore else 0.0
             controls = means + np.exp(self._log_std) * noise
-        return alternatives, controls
+        return Answers(alternatives, True, values, controls, modes)
 
     def opinion(self, inputs: list[Tensor], questions: Questions) -> Opinion:
         seen, chances = self.body(*inputs), None
+        outputs, values = self._heads(seen, self.modes_for(questions, seen, False))
         if self.logits:
-            chances = masked(self.actor(seen)[:, : self.logits], questions.available).softmax(dim=1)
-        return Opinion(self.critic(seen)[:, 0] * self.return_scale.item(), chances=chances)
+            chances = masked(outputs[:, : self.logits], questions.available).softmax(dim=1)
+        return Opinion(values[:, 0] * self.return_scale.item(), chances=chances)
 
     def observe(self, transitions: Transitions) -> None:
         self.rollout.append(transitions)
@@ -175,13 +173,19 @@ class PPO(NetworkLearner):
             with quick_products(self.plan):
                 self.update(batch, settings.learning_rate * share)
 
-    def heads(self, seen: Tensor, modes: np.ndarray) -> tuple[Tensor, Tensor]:  # noqa: ARG002
-        """The actor's outputs and the critic's."""
-        return self.actor(seen), self.critic(seen)
+    def modes_for(self, questions: Questions, seen: Tensor, explore: bool) -> np.ndarray | None:  # noqa: ARG002
+        """Which copy of the outputs answers each question, where there are several."""
+        return None
 
-    def following(self, seen: Tensor, modes: np.ndarray) -> np.ndarray:  # noqa: ARG002
+    def own(self, outputs: Tensor, modes: np.ndarray | None) -> Tensor:
+        if self.copies == 1:
+            return outputs
+        rows = len(outputs)
+        return outputs.view(rows, self.copies, -1)[torch.arange(rows), torch.tensor(modes)]
+
+    def following(self, seen: Tensor, modes: np.ndarray) -> np.ndarray:
         """The values of the states that transitions lead to."""
-        return self._values(self.critic(seen))
+        return self._values(self.own(self.critic(seen), modes))
 
     def further_slopes(self, seen: Tensor, modes: np.ndarray) -> dict[Tensor, np.ndarray]:  # noqa: ARG002
         """Those of any further loss, at its results."""
@@ -193,14 +197,14 @@ class PPO(NetworkLearner):
         self.adapt(batch.features)
         see = self._viewer(batch.features)
         with torch.inference_mode():
-            outputs, values = self.heads(self._whole(see, len(batch)), batch.modes)
+            outputs, values = self._heads(self._whole(see, len(batch)), batch.modes)
             old = self._policy(outputs, batch, slice(None)).log_chances
             gains, returns = self._targets(self._values(values), batch)
         minibatches = max(1, len(batch) // settings.batch_size)
         for _epoch in range(settings.n_epochs):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):
                 seen, modes = see(rows), batch.modes[rows]
-                outputs, values = self.heads(seen, modes)
+                outputs, values = self._heads(seen, modes)
                 policy = self._policy(outputs, batch, rows)
                 objective, weights = clipped_objective(
                     policy.log_chances - old[rows], _standardised(gains[rows]), settings.clip_range
@@ -212,6 +216,9 @@ class PPO(NetworkLearner):
                 slopes = {outputs: at_outputs, values: at_values, self.log_std: at_log_std}
                 slopes |= self.further_slopes(seen, modes)
                 self.descend(self.optimiser, learning_rate, [*slopes], *slopes.values())
+
+    def _heads(self, seen: Tensor, modes: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        return self.own(self.actor(seen), modes), self.own(self.critic(seen), modes)
 
     def _policy(self, outputs: Tensor, batch: Transitions, rows: Rows) -> Policy:
         return Policy(outputs.detach().numpy(), self._log_std, self.logits, batch, rows)

@@ -14,10 +14,10 @@ from hierarq.runtime.networks.encoder import waved
 from hierarq.runtime.networks.film import Film
 from hierarq.runtime.networks.interface import Transitions
 
-AT_START = ("features", "available", "alternatives", "controls", "evidence")
+AT_START = ("features", "available", "alternatives", "controls", "evidence", "heads")
 AT_END = ("next_features", "next_available")
 LESSON = ("rewards", "discounts", "applies")
-KEPT = (*AT_START, *AT_END, "heads", *LESSON)
+KEPT = (*AT_START, *AT_END, *LESSON)
 BINS = 32
 CELLS = 2**18
 BATCHES_PER_DRAW = 64
@@ -31,6 +31,7 @@ class Batch:
     alternatives: np.ndarray
     controls: np.ndarray
     evidence: np.ndarray
+    heads: np.ndarray
     rewards: np.ndarray
     discounts: np.ndarray
     applies: np.ndarray
