@@ -114,8 +114,8 @@ def induce(
 def _with_abstractions(
     spec: syntax.Spec, factory: EnvFactory | None, method: Method, request: Request
 ) -> Induction:
+    abstraction.require_undecided(spec)
     make, program = prepared(Hierarchy(spec), factory)
-    abstraction.undecided(program)
     library = abstraction.library_of(program, method.candidates)
     # A plan would favour some effectors and objects, and tie variables together that are not.
     steps = ABSTRACTION_STEPS * (not request.data) if request.steps is None else request.steps

@@ -23,7 +23,7 @@ TOO_MUCH = {
     "operations": f"{DOUBLING}reward f40(obs){ROOT}",
     "numbers, and the limit": "const a = [k for k in 0..9999]\nconst b = [a for k in 0..9999]"
     + ROOT,
-    "10,000 alternatives": "task Root:\n choose A(?, ?)\ntask A(a: 0..999, b: 0..99):\n choose Root",
+    "10,000 alternatives": "task Root:\n choose A(?)\ntask A(a: 0..99999):\n choose Root",
     "GB of memory": ROOT + "\n  learn dqn(buffer_size=10**11)\ntrain:\n  steps = 10**11",
     "the `net_arch`": ROOT + "\n  learn ppo(net_arch=[10**6, 10**6])",
     "from 1 to 4,096": ROOT + "\ntrain:\n  n_envs = 10**9",

@@ -14,7 +14,7 @@ from hierarq import HierarqError
 from hierarq.compiler.bytecode import NONE, Outcome
 from hierarq.compiler.types import BOOL, REAL, Sort, Type
 from hierarq.runtime.networks.adam import Adam
-from hierarq.runtime.networks.dqn import Lesson, double_q_errors
+from hierarq.runtime.networks.dqn import Lesson, add_caution, double_q_errors
 from hierarq.runtime.networks.encoder import Encoder
 from hierarq.runtime.networks.interface import Questions, Transitions
 from hierarq.runtime.networks.layers import layers
@@ -294,3 +294,10 @@ def test_the_defaults_balance_a_pole():
 def test_a_diverging_network_stops_the_run_by_name():
     with pytest.raises(HierarqError, match="`Root` has diverged"):
         train("option Root:\n  reward 1\n  learn dqn", counter(), 2000, learning_rate=1e30)
+
+
+def test_caution_leans_only_on_the_untaken_favourites_of_other_heads():
+    values, errors = np.float32([[[0, 1], [0, 1], [1, 0]]]), np.zeros((1, 3, 2), np.float32)
+    ones, first = np.ones((1, 3), np.float32), np.zeros(1, int)
+    add_caution(values, Lesson(first, ones, ones, ones, np.ones((1, 2), bool), first), 0.5, errors)
+    assert errors.tolist() == [[[0, 0], [0, 0.5], [0, 0]]]

@@ -19,18 +19,10 @@ def fifteen_options() -> str:
 
 
 def rightly_picked(seed: int, episodes: int) -> int:
-    text = hierarq.induce(
-        fifteen_options(), "abstraction", episodes * EPISODE, seed, progress=False
-    )
-    sees = {name: node.sees for name, node in text.hierarchy.nodes.items()}
-    return sum(
-        bool(
-            (own := sees[f"To_{x}_{y}"])
-            and own.span.text.endswith(f" {x}_{y}")
-            and "," not in own.span.text
-        )
-        for x, y in PAIRS
-    )
+    steps = episodes * EPISODE
+    picked = hierarq.induce(fifteen_options(), "abstraction", steps, seed, progress=False)
+    seen = {name: x.sees and x.sees.span.words for name, x in picked.hierarchy.nodes.items()}
+    return sum(seen[f"To_{x}_{y}"] == f"sees {x}_{y}" for x, y in PAIRS)
 
 
 def selection(seed: int, _: Path) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Abstraction selection: gives each option the candidate that best explains how soon it succeeds."""
+"""Abstraction selection: each option sees the candidate that best tells when it will succeed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from hierarq.compiler.checked import Node
 from hierarq.compiler.induction.audit import Audit
 from hierarq.compiler.induction.outline import NoHierarchy, comment, times
 from hierarq.compiler.program import Program
-from hierarq.grammar import editing
+from hierarq.grammar import editing, syntax
 from hierarq.grammar.diagnostics import HierarqError, suggest
 from hierarq.grammar.formatting import laid_out
 
@@ -42,20 +42,22 @@ def library_of(program: Program, asked_for: Sequence[str]) -> list[Candidate]:
     return library or [each for size in sizes for each in combinations(names, size)]
 
 
-def undecided(program: Program) -> list[Node]:
-    nodes = [program.spec.nodes[each] for each in program.learners]
-    nodes = [x for x in nodes if x.kind != "machine" and x.declaration.until]
-    if not (nodes := [each for each in nodes if not each.declaration.sees]):
+def _is_undecided(node: syntax.Node) -> bool:
+    return node.kind != "machine" and node.until is not None and node.sees is None
+
+
+def require_undecided(spec: syntax.Spec) -> None:
+    if not any(map(_is_undecided, spec.all(syntax.Node))):
         raise HierarqError(
             "`abstraction` needs a task or an option that has an `until` and no `sees`; "
             "to find options, use --method visa, betweenness or chain"
         )
-    return nodes
 
 
 def select(program: Program, audit: Audit, library: list[Candidate]) -> tuple[str, list[str]]:
     """The spec's text with a `sees` for each of those nodes, and what is in doubt."""
-    nodes, edits, doubts = undecided(program), [], []
+    nodes = [each for each in program.spec.nodes.values() if _is_undecided(each.declaration)]
+    edits, doubts = [], []
     samples = {node.name: list(_samples(audit, node)) for node in nodes}
     scores: dict[str, list[tuple[float, Candidate]]] = {name: [] for name in samples}
     for candidate in library:

@@ -53,7 +53,8 @@ def cuts(places: Places) -> np.ndarray:
 
 
 def density(places: Places) -> np.ndarray:
-    """Diverse density: places that successful episodes pass, and others do not."""
+    """Diverse density is high where successful episodes pass, and others do not. It rises all the
+    way to the goal, so the subgoals are the places across which it leaps."""
     passes, counts = np.zeros((2, len(places))), np.zeros((2, 1))
     ends = set()
     for steps in places.episodes():
@@ -64,9 +65,11 @@ def density(places: Places) -> np.ndarray:
     if not ends:
         raise NoHierarchy("diverse density needs successful episodes, and none earned a reward")
     in_others, in_successes = passes / (counts + 1)
-    scores = _prominence(places.links, in_successes * (1 - in_others))
-    scores[list(nx.multi_source_dijkstra_path_length(places.links, ends, AROUND - 1))] = 0
-    return scores
+    densities, leaps = in_successes * (1 - in_others) + 1 / counts[1], np.ones(len(places))
+    for place in places.links.nodes - ends:
+        if around := list(places.links[place].keys() - ends):
+            leaps[place] = densities[around].max() / densities[around].min()
+    return _prominence(places.links, leaps)
 
 
 def novelty(places: Places) -> np.ndarray:
@@ -100,6 +103,6 @@ def _prominence(graph: nx.Graph[int], values: np.ndarray) -> np.ndarray:
 SCORES: dict[str, tuple[Callable[[Places], np.ndarray], float]] = {
     "betweenness": (betweenness, CLEAR),
     "cuts": (cuts, 1.0),
-    "density": (density, 1.2),
+    "density": (density, 1.4),
     "novelty": (novelty, 1.8),
 }

@@ -89,6 +89,7 @@ def _keyword(word: str) -> str | None:
 
 def _setting(word: str) -> str | None:
     owners: dict[str, type] = {"train": settings.TrainSettings, **settings.LEARNERS}
+    owners["option_critic(tabular=true)"] = settings.OptionTableSettings
     found = {owner: x for owner, kind in owners.items() for x in fields(kind) if x.name == word}
     if not found:
         return None

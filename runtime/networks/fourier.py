@@ -23,7 +23,8 @@ _RUNNING = int(Outcome.RUNNING)
 class Fourier(Learner):
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
-        assert isinstance(settings := plan.learner.settings, FourierSettings)
+        settings = plan.learner.settings
+        assert isinstance(settings, FourierSettings)
         self.settings = settings
         low, high = np.reshape([fourier.extent(each) for each in plan.features], (-1, 2)).T
         self.low, self.span = low, np.where(high > low, high - low, 1)

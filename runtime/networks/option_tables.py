@@ -24,7 +24,8 @@ class OptionTables(Learner):
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
         super().__init__(plan, run, seed)
-        assert isinstance(settings := plan.learner.settings, OptionTableSettings)
+        settings = plan.learner.settings
+        assert isinstance(settings, OptionTableSettings)
         self.settings, self.switching = settings, Switching(settings, self.random)
         self.rows: dict[bytes, int] = {}
         self.table = np.zeros((1, settings.options, 2 + plan.alternatives))
