@@ -241,7 +241,7 @@ LEARNERS: dict[str, type[LearnerSettings]] = {
     "option_critic": OptionCriticSettings,
     "diayn": DIAYNSettings,
 }
-EVERY_KIND = (TrainSettings, *LEARNERS.values(), OptionTableSettings)
+EVERY_KIND: tuple[type[Any], ...] = (TrainSettings, *LEARNERS.values(), OptionTableSettings)
 PIXEL_DEFAULTS: dict[str, dict[str, float]] = {
     "dqn": {"batch_size": 32, "learning_rate": 3e-4},
     "sac": {"batch_size": 32, "learning_rate": 3e-4},

@@ -118,7 +118,7 @@ def random_rooms(layout: int = 0, slip: float = 1 / 3, render_mode: str | None =
     rows, cols = ([0, *(random.integers(-2, 3, 2) + np.array([8, 16])), 24] for _ in range(2))
     for (top, bottom), (left, right) in product(pairwise(rows), pairwise(cols)):
         cells[top + 1 : bottom, left + 1 : right] = FLOOR
-    cells[tuple(random.choice(np.argwhere(cells == FLOOR)))] = GOAL
+    cells.flat[random.choice(np.flatnonzero(cells == FLOOR))] = GOAL
     rooms = nx.grid_2d_graph(3, 3)
     needed = nx.random_spanning_tree(rooms, None, seed=layout)
     for (row, col), other in rooms.edges:

@@ -23,10 +23,12 @@ from hierarq.runtime.environments.describing import describe
 from hierarq.runtime.environments.making import EnvFactory, recipe_for
 from hierarq.runtime.exploration.explorer import Explorer
 from hierarq.runtime.exploration.gathering import Request, gather
+from hierarq.runtime.exploration.settling import Aim
 
 if TYPE_CHECKING:
     import networkx as nx
 
+AIMS = dict.fromkeys(ON_GRAPH, Aim.MAP) | {"chain": Aim.GOAL}
 AFTER_A_DEMONSTRATION, ABSTRACTION_STEPS = 10_000, 20_000  # steps, unless others are asked for
 
 
@@ -102,7 +104,7 @@ def induce(
     # A slip in the settings should show now, and not after exploring.
     Hierarchy(replace(head, declarations=(*head.declarations, *bare.nodes.values())))
 
-    explorer = gather(program, make, replace(request, is_mapping=method.name in ON_GRAPH))
+    explorer = gather(program, make, replace(request, aim=AIMS.get(method.name, Aim.CAUSES)))
     given = len(explorer.log) - explorer.steps
     try:
         written = write_spec(head, explorer.model, method, given, _doubts(explorer))

@@ -22,7 +22,9 @@ def trained(work: Work, seed: int, **variant: Any) -> Any:
     if work.pixels:
         settings |= {"cnn": NATURE_CNN, "features_dim": 512}
     hierarchy = hierarq.parse("option Root:\n    reward env_reward")
-    agent = hierarq.train(hierarchy, work.steps, seed, env=work.env, progress=False, **settings)
+    agent = hierarq.train(
+        hierarchy, work.steps, seed, env=work.env, progress=False, settings=settings
+    )
 
     def act(obs: Any, is_first: bool) -> Any:
         if is_first:

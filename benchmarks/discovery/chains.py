@@ -54,13 +54,14 @@ def after(hierarchy: hierarq.Hierarchy, episodes: int, seed: int, **settings: An
 
 def pinball(seed: int, _: Path) -> dict[str, object]:
     """The episodes of exploring count among the chain's."""
-    counter, bare = Counter(MARKS[0] // 2), str(EXAMPLES / "bare/pinball.hq")
-    options: dict[str, Any] = {"env": counter, "stop": counter.stop, "progress": False}
+    counter, bare = Counter(10**9), str(EXAMPLES / "bare/pinball.hq")
+    options: dict[str, Any] = {"env": counter, "progress": False}
     chain = hierarq.induce(bare, "chain", seed=seed, **options)
     spent = counter.episodes
     found: dict[str, object] = {"exploring": f"{spent} episodes, {chain.env_steps:,} steps"}
     for mark in MARKS:
-        found[f"chain at {mark}"] = after(chain.hierarchy, mark - spent, seed)
+        left = mark - spent
+        found[f"chain at {mark}"] = after(chain.hierarchy, left, seed) if left > 0 else "exploring"
         flat = {"learn": "fourier", "order": 4, "gamma": 0.999}
         found[f"flat at {mark}"] = after(chain.hierarchy.flat(), mark, seed, **flat)
     return found

@@ -69,7 +69,7 @@ def steps_needed(hierarchy: hierarq.Hierarchy, seed: int, **options: Any) -> lis
     shortest = -optimum.values[optimum.starts].max(axis=1).sum()
     for steps in BUDGETS:
         agent = hierarq.train(
-            hierarchy, steps, seed, progress=False, **options, **{"env.goal": goal}
+            hierarchy, steps, seed, progress=False, settings=options | {"env.goal": goal}
         )
         slacks = SLACKS[len(needed) :]
         for lost in accumulate(optimum.losses(agent)):
@@ -160,7 +160,7 @@ def recovery(seed: int, runs: Path) -> dict[str, object]:
         run = runs / f"{name}-{seed}"
         first = hierarq.train(hierarchy, seed=seed, out=run, progress=False, **settings)
         moved = settings | {"Root.run": str(run), "env.goal": NEW_GOALS[seed % len(NEW_GOALS)]}
-        after = hierarq.train(hierarchy, 50_000, seed, progress=False, **moved)
+        after = hierarq.train(hierarchy, 50_000, seed, progress=False, settings=moved)
         found[name] = [round(each.evaluate(100).mean_steps) for each in (first, after)]
         if name == "options":
             found["length"] = round(first.metrics.curve[-1].nodes["Root"]["option_length"], 1)

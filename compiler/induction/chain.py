@@ -14,9 +14,11 @@ from hierarq.compiler.induction.milestones import Milestone
 from hierarq.compiler.induction.outline import Draft
 from hierarq.compiler.induction.routes import RouteWriter
 from hierarq.compiler.induction.terrain import DOOM, Terrain
+from hierarq.grammar.formatting import INDENT
 
 FARTHER = 1.3  # A start region reaches this many times as far from the goal as its first spot.
 PRECISION, FEW_PASSES = 0.9, 3  # What a strip needs, to be added to a start region.
+SHORT_LIMIT = 80  # steps, where a timeout does not end the episode
 FEW_NUMBERS = 4  # that a Fourier option sees
 FOURIER_STEPS = 5_000  # of training, for each option
 COST = 0.02  # What a usual step costs an option: about what a step at full speed gains it.
@@ -41,8 +43,8 @@ class Walks:
     def hops_to(self, steps: np.ndarray) -> np.ndarray:
         """For each step: how many cells lie between where it starts and where any of these does."""
         goals = np.unique(self.cells[steps])
-        hops: np.ndarray = dijkstra(self._backward, True, goals, unweighted=True, min_only=True)
-        return hops[self.cells]
+        hops = dijkstra(self._backward, True, goals, unweighted=True, min_only=True)
+        return np.asarray(hops[self.cells])
 
     def shortest(self, first: int, last: int) -> np.ndarray:
         """Steps from many episodes, one in each cell of the shortest way between two."""
@@ -86,8 +88,10 @@ class ChainWriter(RouteWriter):
         chains = [self._starts(x, y.step) for x, y in zip(firsts, milestones, strict=False)]
         legs = len(chains) + sum(map(len, chains))
         self._pace(len(trajectory) / legs if self.is_shown else 0)
+        if self.experience.usual_reward < 0:
+            self.limit = f"limit {SHORT_LIMIT}"
         for milestone, starts in zip(milestones, chains, strict=True):
-            self._write_chain(milestone, starts, milestone is milestones[0])
+            self._write_chain(milestone, starts, milestone is milestones[0], len(chains) == 1)
         source = "the episode that it was shown" if self.is_shown else "what was explored"
         self.root.evidence = [f"Each option ends where the next can start, by {source}."]
         return legs
@@ -114,36 +118,44 @@ class ChainWriter(RouteWriter):
         walks, tolerance = self.walks, self.waypoints.tolerance
         box = np.array([spot - tolerance, spot + tolerance])
         is_near = among & _within(box, walks.places) & np.isfinite(hops)
-        is_good = walks.is_safe & (hops <= FARTHER * hops[is_near].max(initial=0))
+        farthest = FARTHER * hops[is_near].max(initial=0)
+        is_good = walks.is_safe & (hops <= farthest)
+        is_behind_wall = np.isfinite(hops) & (hops > FARTHER * farthest)
         faces = list(product(range(2), range(len(spot))))
         for side, axis in faces:
             wider = box.copy()
             wider[side, axis] += tolerance[axis] / (2 if side else -2)
             strip = among & _within(wider, walks.places) & ~_within(box, walks.places)
             is_borne_out = _passes(strip & is_good) >= FEW_PASSES
+            is_borne_out &= not is_behind_wall[strip].any()
             if is_borne_out and is_good[strip].mean() >= PRECISION and not _within(wider, origin):
                 box = wider
                 faces.append((side, axis))
         return Start(spot, box, _passes(among & _within(box, walks.places)))
 
-    def _write_chain(self, milestone: Milestone, starts: list[Start], is_first: bool) -> None:
+    def _write_chain(
+        self, milestone: Milestone, starts: list[Start], is_first: bool, is_only: bool
+    ) -> None:
         may_give_up = self.experience.usual_reward >= 0
         tests, options = list(map(self._declared, starts)), list[Draft]()
-        varies = is_first and not self.has_one_start
+        # Where steps cost, it may not give up. After a timeout it goes on from where it is.
+        repeats = is_only and not may_give_up
+        varies = repeats or (is_first and not self.has_one_start)
         for at, start in enumerate(starts):
             evidence = f"Its goal is where the next can start, as {start.passes:,} passes showed."
             options.append(option := self._option(f"Link{len(self.outline.nodes)}", evidence))
             until = " or ".join(tests) if varies and not at else tests[at]
             reward = self.shaping.reward(self.shaping.point(start.spot))
-            option.clauses = [f"until {until}", reward, *[self.limit] * may_give_up]
-        self._achieve(milestone, may_give_up)
+            option.clauses = [f"until {until}", reward, *[self.limit] * (may_give_up or repeats)]
+        self._achieve(milestone, may_give_up or repeats)
         options.append(self.outline.nodes[-1])
         for option, test in zip(options[1:], tests, strict=True):
             option.clauses.insert(0, f"when {test}")
-        for option in options:
-            self.root.statements.append(f"{'try' if varies else 'do'} {option.name}")
-            if not may_give_up:
-                self._charge(option)
+        calls = [f"{'try' if varies else 'do'} {each.name}" for each in options]
+        looped = ["loop:  # allow: spin", *(INDENT + each for each in calls)]
+        self.root.statements += looped if repeats else calls
+        for option in () if may_give_up else options:
+            self._charge(option)
 
     def _declared(self, start: Start) -> str:
         tests = [*self.shaping.between(*start.box), *self.safety()]

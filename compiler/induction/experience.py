@@ -82,10 +82,11 @@ class Experience:
     def usual_reward(self) -> float:
         """What a step earns before anything has been achieved."""
         early = self.origins - self.starts[self.episodes] < 10
-        rewards = self.rewards[early] if early.any() else self.rewards
-        # Where some actions cost less than others, to take one is no achievement.
-        costs, counts = np.unique(rewards[rewards < 0], return_counts=True)
-        return float(costs[counts >= len(rewards) / 20].max(initial=np.median(rewards)))
+        usual = float(np.median(self.rewards[early] if early.any() else self.rewards))
+        # Where some moves cost less than others, to take one is no achievement.
+        moves = np.unique(self.taken) if usual < 0 else ()
+        costs = (float(np.median(self.rewards[self.taken == each])) for each in moves)
+        return max([usual, *(each for each in costs if each < 0)])
 
     @cached_property
     def pays(self) -> np.ndarray:

@@ -7,6 +7,7 @@ would bury its evidence under the cost of the cells where nothing happens.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from scipy.special import chdtrc, gammaln
@@ -74,9 +75,9 @@ class Sample:
         Pearson's test, so that both a rare strong effect and a common weak one count.
         """
         contexts = np.unique(row_keys(self._codes[:, list(given)]), return_inverse=True)[1]
-        shape = (contexts.max() + 1, self._codes[:, column].max() + 1, self._classes)
+        shape = (int(contexts.max()) + 1, int(self._codes[:, column].max()) + 1, self._classes)
         cells = np.ravel_multi_index((contexts, self._codes[:, column], self._outcomes), shape)
-        counts = np.bincount(cells, self._weights, np.prod(shape)).reshape(shape)
+        counts = np.bincount(cells, self._weights, prod(shape)).reshape(shape)
         totals, sizes = counts.sum(axis=1, keepdims=True), counts.sum(axis=2, keepdims=True)
         passing = np.concatenate([counts, counts.cumsum(axis=1)], axis=1)
         gains = (bdeu(passing) + bdeu(totals - passing) - bdeu(totals)).max(axis=1)

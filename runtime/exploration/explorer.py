@@ -17,7 +17,7 @@ from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 from hierarq.runtime.exploration.scout import Scout
-from hierarq.runtime.exploration.settling import NARROW, WIDE, Settling
+from hierarq.runtime.exploration.settling import NARROW, WIDE, Aim, Settling
 from hierarq.runtime.seeds import Purpose, seeds_for
 
 REPORT_EVERY = 500  # steps
@@ -37,10 +37,9 @@ class Explorer:
         seed: int,
         corrections: Corrections,
         is_active: bool,
-        is_mapping: bool = False,
+        aim: Aim,
     ) -> None:
-        """If it is mapping, it wants the graph of states and has no use for causes."""
-        self._is_mapping = is_mapping
+        self._aim = aim
         self.env, self.log, self.corrections, self.is_active = env, log, corrections, is_active
         self._env_seed, own_seed = seeds_for(Purpose.INDUCTION, seed, 2)
         self._random = np.random.default_rng(own_seed)
@@ -71,7 +70,7 @@ class Explorer:
                 self._look(self.log.experience())
             pace, wanted = self._settling.pace, self._settling.enough - count
             is_busy = self.is_active and self.steps and not (self._terrain or self._is_warming_up)
-            if is_busy and not self._is_mapping and not self._experimenter.is_satisfied:
+            if is_busy and self._aim is not Aim.MAP and not self._experimenter.is_satisfied:
                 wanted = pace.most
             most = max(pace.most, STEPS_PER_MOVE * len(self.log.sensor.moves))
             most, wanted = (most, wanted) if budget is None else (budget, budget)
@@ -95,7 +94,9 @@ class Explorer:
         self._terrain = terrain_of(experience)
         if self._terrain:
             self._settling.note_terrain(self._terrain)
-        elif self._is_mapping:
+            if self._aim is Aim.GOAL:
+                self._settling.note_goal(experience)
+        elif self._aim is Aim.MAP:
             self._settling.note_map(experience)
         else:
             components = Components(self.model)
@@ -108,7 +109,7 @@ class Explorer:
             return at_random(len(self.log.sensor.moves), self._random, holding)
         if self._terrain:
             return self._scout.plan(self._terrain)
-        if self._is_mapping:
+        if self._aim is Aim.MAP:
             states = Grid(range(len(self.model.factors)))
             return frontier(self.model.experience, states, (), self.log, self._random)
         return self._experimenter.plan()

@@ -15,6 +15,7 @@ from hierarq.runtime.exploration import datasets
 from hierarq.runtime.exploration.explorer import Explorer, Observer
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.sensor import Sensor
+from hierarq.runtime.exploration.settling import Aim
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Request:
     edges: Iterable[tuple[str, str]] = ()
     no_edges: Iterable[tuple[str, str]] = ()
     observer: Observer = field(default=lambda *_: True)
-    is_mapping: bool = False
+    aim: Aim = Aim.CAUSES
 
     def __post_init__(self) -> None:
         given = {"seed": self.seed} | ({} if self.steps is None else {"steps": self.steps})
@@ -53,9 +54,7 @@ def gather(program: Program, make: EnvFactory, request: Request, probes: int = 0
             datasets.replay(episode, log)
             if recorder:
                 recorder.add(episode)
-        explorer = Explorer(
-            env, log, request.seed, corrections, request.is_active, request.is_mapping
-        )
+        explorer = Explorer(env, log, request.seed, corrections, request.is_active, request.aim)
         explorer.run(request.steps, request.observer)
     if not len(log):
         raise HierarqError(

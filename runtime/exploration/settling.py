@@ -1,7 +1,8 @@
 """Decides when exploring has gone on long enough: well past the last thing that it found."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -19,6 +20,7 @@ FEW_HITS, MANY_HITS = 8, 200  # How often to see an effect that is explained, an
 TRIED = 0.9  # of the moves in the states that have been seen
 MAX_COVERED = 2_000  # states; with more, it cannot try everything everywhere
 MAX_PAYMENTS = 10
+FEW_ARRIVALS = 5
 MOST_LINKS = 50_000
 
 
@@ -36,6 +38,12 @@ class Pace:
 
 NARROW = Pace(200, 200, 0.2, 3_000, 300_000, 2)
 WIDE = Pace(2_000, 400, 0.005, 20_000, 1_000_000, 3)
+
+
+class Aim(Enum):
+    CAUSES = auto()
+    MAP = auto()  # The graph of states.
+    GOAL = auto()  # Only a way to the payment that ends an episode, if there is one.
 
 
 class Settling:
@@ -79,6 +87,10 @@ class Settling:
         links = np.unique(ends[:, ends[0] != ends[1]], axis=1).shape[1]
         growth = int(np.log(1 + min(links, MOST_LINKS)) / np.log(1.02))
         self._note(NARROW, [("links", growth)], len(experience), is_clear=True)
+
+    def note_goal(self, experience: Experience) -> None:
+        if (experience.pays & experience.terminated).sum() >= FEW_ARRIVALS:
+            self._note(replace(WIDE, fewest=2 * WIDE.warm_up), [], 0, is_clear=True)
 
     def note_terrain(self, terrain: Terrain) -> None:
         experience = terrain.experience

@@ -38,7 +38,7 @@ class DIAYN(PPO):
         super().build(sizes, copies * int(self.plan.features[-1].count))
 
     def modes_for(self, questions: Questions, seen: Tensor, explore: bool) -> np.ndarray:  # noqa: ARG002
-        return (questions.features[:, -1] - self.plan.features[-1].low).astype(np.int64)
+        return np.asarray(questions.features[:, -1] - self.plan.features[-1].low, np.int64)
 
     def choose(self, questions: Questions, explore: bool) -> Answers:
         return super().choose(questions, explore and not self.is_done)

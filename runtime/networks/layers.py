@@ -33,7 +33,7 @@ class Layers(nn.Sequential):
             elif isinstance(each, nn.LayerNorm):
                 steps.append((torch.layer_norm, (each.normalized_shape, each.weight, each.bias)))
             else:
-                steps.append(({nn.ReLU: torch.relu_, nn.Tanh: _tanh}[type(each)], ()))  # type: ignore[arg-type]
+                steps.append(({nn.ReLU: torch.relu_, nn.Tanh: _tanh}[type(each)], ()))
         return steps
 
     def __call__(self, units: Tensor) -> Tensor:

@@ -118,7 +118,8 @@ class PPO(NetworkLearner):
                 outputs = self.own(self.actor(seen), modes).numpy()
                 if not self.plan.only_acts:
                     values = self._values(self.own(self.critic(seen), modes))
-        alternatives, controls = 0, None
+        alternatives: np.ndarray | int = 0
+        controls = None
         if self.logits:
             logits = np.where(questions.available, outputs[:, : self.logits], UNAVAILABLE)
             noise = self.random.gumbel(size=logits.shape) if explore else 0.0
