@@ -15,7 +15,7 @@ from hierarq.compiler.functions import FUNCTIONS
 from hierarq.grammar.parser import keywords
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(hq|python|console)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -66,4 +66,4 @@ def test_the_reference_lists_every_keyword_function_and_setting():
     assert names_in("language.md", "keywords are reserved") == keywords()
     assert names_in("language.md", "The functions are") == set(FUNCTIONS) - {"prev"}
     every_setting = settings.names(*settings.EVERY_KIND)
-    assert names_in("learners.md") | names_in("reuse.md") >= set(every_setting)
+    assert names_in("learners.md") | names_in("reuse.md") | names_in("discovery.md") >= set(every_setting)

@@ -81,9 +81,9 @@ def steps_needed(hierarchy: hierarq.Hierarchy, seed: int, **options: Any) -> lis
     return needed + [inf] * (len(SLACKS) - len(needed))
 
 
-def practised(method: str, seed: int, runs: Path, **how: Any) -> tuple[hierarq.Hierarchy, int]:
+def practised(spec: str, method: str, seed: int, runs: Path, **how: Any) -> tuple[hierarq.Hierarchy, int]:
     """The induced spec with its options frozen, and the steps that it took to get those."""
-    induced = hierarq.induce(ROOMS, method, seed=seed, progress=False, **how)
+    induced = hierarq.induce(spec, method, seed=seed, progress=False, **how)
     [line] = re.findall(r" +practice .* for ([\d_]+)\n", induced.text)
     run = runs / "-".join(map(str, [method, *how.values(), seed]))
     hierarq.train(induced.hierarchy, int(line), seed, out=run, progress=False)
@@ -93,7 +93,7 @@ def practised(method: str, seed: int, runs: Path, **how: Any) -> tuple[hierarq.H
 
 
 def moved_goal(seed: int, runs: Path) -> dict[str, object]:
-    hierarchy, spent = practised("betweenness", seed, runs)
+    hierarchy, spent = practised(ROOMS, "betweenness", seed, runs)
     plain = hierarq.parse(f"{Path(ROOMS).read_text()}option Root:\n    reward env_reward")
     return {
         "steps before the move": spent,
@@ -139,8 +139,9 @@ def cover_time(hierarchy: hierarq.Hierarchy, seed: int) -> int:
 def covering(seed: int, runs: Path) -> dict[str, object]:
     plain = hierarq.parse(f"{Path(ROOMS).read_text()}option Root:\n    reward env_reward")
     found: dict[str, object] = {"random walk": cover_time(plain, seed)}
+    without_goal = Path(ROOMS).read_text().replace('-v0"', '-v0" (goal=none)')
     for score in ("laplacian", "successor"):
-        hierarchy, spent = practised("eigenoptions", seed, runs, score=score)
+        hierarchy, spent = practised(without_goal, "eigenoptions", seed, runs, score=score)
         found[score] = f"{cover_time(hierarchy, seed)} after {spent:,} steps"
     return found
 

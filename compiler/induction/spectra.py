@@ -8,8 +8,9 @@ from scipy import linalg, sparse
 
 from hierarq.compiler.induction.places import Places
 
-GAMMA = 0.9
-SWEEPS = 100
+GAMMA = 0.7  # of a climb. A higher one passes lesser peaks by, and leaves corners unvisited.
+SUCCESSOR_GAMMA = 0.9
+SWEEPS = 60
 
 
 def lowest_modes(graph: nx.Graph[int], count: int) -> np.ndarray:
@@ -26,7 +27,7 @@ def successor_modes(places: Places, nodes: list[int], count: int) -> np.ndarray:
     steps.resize((len(places), len(places)))
     counts = (steps + steps.T).tocsr()[nodes][:, nodes].toarray()
     roots = np.sqrt(counts.sum(axis=1, keepdims=True))
-    successors = linalg.inv(np.eye(len(nodes)) - GAMMA * counts / roots / roots.T)
+    successors = linalg.inv(np.eye(len(nodes)) - SUCCESSOR_GAMMA * counts / roots / roots.T)
     wanted = max(0, len(nodes) - 1 - count), len(nodes) - 2
     modes: np.ndarray = linalg.eigh(successors, subset_by_index=wanted)[1][:, ::-1] / roots
     return modes

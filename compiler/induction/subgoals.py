@@ -14,7 +14,7 @@ from hierarq.compiler.induction.spectra import summits
 from hierarq.grammar.formatting import INDENT
 
 MOST_BOTTLENECKS, USUAL_EIGENOPTIONS = 32, 16
-PRACTICE_A_PLACE, STEPS_A_PLACE = 50, 200
+PRACTICE_A_PLACE, STEPS_A_PLACE = 100, 250
 PATIENCE = 4
 SEARCH_GAMMA = 0.95
 
