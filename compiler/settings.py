@@ -1,13 +1,13 @@
 """The settings of a run and of each learner: their names, defaults and limits."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import Field, dataclass, field, fields
-from math import inf, isfinite
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, fields
 from os import PathLike, fspath
 from typing import Any
 
 from hierarq.compiler import classes
+from hierarq.compiler import setting_fields as takes
 from hierarq.grammar.diagnostics import HierarqError, SpecError, listing, suggest
 from hierarq.grammar.problems import Problems, gathering
 from hierarq.grammar.sources import Span
@@ -26,48 +26,6 @@ class Given:
         return HierarqError(f"{message}; {remedy}")
 
 
-def _setting(default: Any, expected: str, accepts: Callable[[Any], bool]) -> Any:
-    return field(default=default, metadata={"expected": expected, "accepts": accepts})
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value)
-
-
-def _is_count(value: Any, least: int) -> bool:
-    return _is_number(value) and value == int(value) and least <= value < 2**63
-
-
-def _count(default: int | None, least: int = 1, most: float = inf) -> Any:
-    bounds = f" from {least} to {most:,}" if most < inf else f", {least} or more"
-    return _setting(default, f"a whole number{bounds}", lambda x: _is_count(x, least) and x <= most)
-
-
-def _number(default: float | None, low: float = 0, high: float = inf) -> Any:
-    expected = f"a number from {low} to {high}" if high < inf else f"a number, {low} or more"
-    return _setting(default, expected, lambda x: _is_number(x) and low <= x <= high)
-
-
-def _flag(default: bool) -> Any:
-    return _setting(default, "`true` or `false`", lambda x: isinstance(x, bool))
-
-
-def _text() -> Any:
-    return _setting(None, "a string", lambda x: isinstance(x, str))
-
-
-def _is_convolution(layer: Any) -> bool:
-    return isinstance(layer, list) and len(layer) == 3 and all(_is_count(x, 1) for x in layer)
-
-
-def _layers(*default: int) -> Any:
-    return _setting(
-        default,
-        "a list of layer widths, such as [64, 64]",
-        lambda x: isinstance(x, list) and all(_is_count(width, 1) for width in x),
-    )
-
-
 NO_BEARING = ("workers", "threads", "device", "timeout", "checkpoint_seconds")  # on what is learned
 DEVICES = ("auto", "cpu", "cuda")
 SUBGOALS = ("achieved", "likeliest", "as_set")
@@ -80,127 +38,131 @@ TABLE_METHODS = {
 
 @dataclass(frozen=True)
 class TrainSettings:
-    steps: int = _count(100_000, least=0)
-    seed: int = _count(0, least=0)
-    gamma: float = _number(0.99, high=1)
-    n_envs: int | None = _count(None, most=4_096)
-    workers: int | None = _count(None, least=0, most=4_096)
-    n_stack: int | None = _count(None, most=64)
-    threads: int | None = _count(None, most=256)
-    device: str = _setting("auto", f"one of {listing(DEVICES)}", lambda x: x in DEVICES)
-    use_model: bool = _flag(True)
-    timeout: float = _number(120.0, low=1)
-    checkpoint_seconds: float = _number(50.0)
+    steps: int = takes.count(100_000, least=0)
+    seed: int = takes.count(0, least=0)
+    gamma: float = takes.number(0.99, high=1)
+    n_envs: int | None = takes.count(None, most=4_096)
+    workers: int | None = takes.count(None, least=0, most=4_096)
+    n_stack: int | None = takes.count(None, most=64)
+    threads: int | None = takes.count(None, most=256)
+    device: str = takes.setting("auto", f"one of {listing(DEVICES)}", lambda x: x in DEVICES)
+    use_model: bool = takes.flag(True)
+    timeout: float = takes.number(120.0, low=1)
+    checkpoint_seconds: float = takes.number(50.0)
 
 
 @dataclass(frozen=True)
 class LearnerSettings:
-    gamma: float | None = _number(None, high=1)
-    run: str | None = _text()
-    node: str | None = _text()
-    frozen: bool = _flag(False)
+    gamma: float | None = takes.number(None, high=1)
+    run: str | None = takes.text()
+    node: str | None = takes.text()
+    frozen: bool = takes.flag(False)
 
 
 @dataclass(frozen=True)
 class TableSettings(LearnerSettings):
-    method: str | None = _text()
-    learning_rate: float | None = _number(None, high=1)
-    exploration: float | None = _number(None, high=1)
-    all_states: bool = _flag(True)
-    relabel: bool = _flag(True)
+    method: str | None = takes.text()
+    learning_rate: float | None = takes.number(None, high=1)
+    exploration: float | None = takes.number(None, high=1)
+    all_states: bool = takes.flag(True)
+    relabel: bool = takes.flag(True)
 
 
 @dataclass(frozen=True)
 class NetworkSettings(LearnerSettings):
     """Those that decide what the weights mean."""
 
-    net_arch: tuple[int, ...] = _layers(128, 128)
-    network: str | None = _text()
-    cnn: tuple[tuple[int, int, int], ...] = _setting(
+    net_arch: tuple[int, ...] = takes.layers(128, 128)
+    network: str | None = takes.text()
+    cnn: tuple[tuple[int, int, int], ...] = takes.setting(
         ((16, 8, 4), (32, 4, 2)),
         "a list of [channels, kernel, stride], such as [[16, 8, 4]]",
-        lambda x: isinstance(x, list) and all(map(_is_convolution, x)),
+        lambda x: isinstance(x, list) and all(map(takes.is_convolution, x)),
     )
-    features_dim: int = _count(128)
-    layer_norm: bool = _flag(True)
+    features_dim: int = takes.count(128)
+    layer_norm: bool = takes.flag(True)
 
 
 @dataclass(frozen=True)
 class ReplaySettings(NetworkSettings):
-    learning_rate: float = _number(1e-3)
-    anneal: bool = _flag(True)
-    batch_size: int = _count(192)
-    buffer_size: int | None = _count(None)
-    learning_starts: int = _count(1_000, least=0)
-    train_freq: int | None = _count(None)
-    gradient_steps: int | None = _count(None)
-    tau: float | None = _number(None, high=1)
-    n_steps: int | None = _count(None)
-    exploration_fraction: float = _number(0.2, high=1)
-    max_grad_norm: float = _number(10.0)
-    relabel: bool = _flag(True)
-    n_sampled_goal: int | None = _count(None, least=0)
+    learning_rate: float = takes.number(1e-3)
+    anneal: bool = takes.flag(True)
+    batch_size: int = takes.count(192)
+    buffer_size: int | None = takes.count(None)
+    learning_starts: int = takes.count(1_000, least=0)
+    train_freq: int | None = takes.count(None)
+    gradient_steps: int | None = takes.count(None)
+    tau: float | None = takes.number(None, high=1)
+    n_steps: int | None = takes.count(None)
+    exploration_fraction: float = takes.number(0.2, high=1)
+    max_grad_norm: float = takes.number(10.0)
+    relabel: bool = takes.flag(True)
+    n_sampled_goal: int | None = takes.count(None, least=0)
 
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
-    caution: float = _number(0.003)
-    double: bool = _flag(True)
-    target_update_interval: int | None = _count(None)
-    exploration_initial_eps: float = _number(1.0, high=1)
-    exploration_final_eps: float = _number(0.005, high=1)
+    caution: float = takes.number(0.003)
+    double: bool = takes.flag(True)
+    target_update_interval: int | None = takes.count(None)
+    exploration_initial_eps: float = takes.number(1.0, high=1)
+    exploration_final_eps: float = takes.number(0.005, high=1)
 
 
 @dataclass(frozen=True)
 class SACSettings(ReplaySettings):
-    batch_size: int = _count(128)
-    learning_starts: int = _count(200, least=0)
-    ent_coef: float | str = _setting(
-        "auto", '"auto" or a number, 0 or more', lambda x: x == "auto" or (_is_number(x) and x >= 0)
+    batch_size: int = takes.count(128)
+    learning_starts: int = takes.count(200, least=0)
+    ent_coef: float | str = takes.setting(
+        "auto",
+        '"auto" or a number, 0 or more',
+        lambda x: x == "auto" or (takes.is_number(x) and x >= 0),
     )
-    target_entropy: float | str = _setting(
-        "auto", '"auto" or a number', lambda x: x == "auto" or _is_number(x)
+    target_entropy: float | str = takes.setting(
+        "auto", '"auto" or a number', lambda x: x == "auto" or takes.is_number(x)
     )
-    policy_delay: int = _count(2)
-    subgoals: str = _setting("achieved", f"one of {listing(SUBGOALS)}", lambda x: x in SUBGOALS)
-    subgoal_testing: float = _number(0.3, high=1)
+    policy_delay: int = takes.count(2)
+    subgoals: str = takes.setting(
+        "achieved", f"one of {listing(SUBGOALS)}", lambda x: x in SUBGOALS
+    )
+    subgoal_testing: float = takes.number(0.3, high=1)
 
 
 @dataclass(frozen=True)
 class PPOSettings(NetworkSettings):
-    learning_rate: float = _number(5e-4)
-    anneal: bool = _flag(True)
-    n_steps: int = _count(128)
-    batch_size: int = _count(256, least=2)
-    n_epochs: int = _count(8)
-    gae_lambda: float = _number(0.95, high=1)
-    clip_range: float = _number(0.2)
-    ent_coef: float = _number(0.0)
-    vf_coef: float = _number(0.5)
-    max_grad_norm: float = _number(0.5)
-    log_std_init: float = _number(-0.5, low=-10, high=10)
+    learning_rate: float = takes.number(5e-4)
+    anneal: bool = takes.flag(True)
+    n_steps: int = takes.count(128)
+    batch_size: int = takes.count(256, least=2)
+    n_epochs: int = takes.count(8)
+    gae_lambda: float = takes.number(0.95, high=1)
+    clip_range: float = takes.number(0.2)
+    ent_coef: float = takes.number(0.0)
+    vf_coef: float = takes.number(0.5)
+    max_grad_norm: float = takes.number(0.5)
+    log_std_init: float = takes.number(-0.5, low=-10, high=10)
 
 
 @dataclass(frozen=True)
 class FourierSettings(LearnerSettings):
-    order: int = _count(3, most=32)
-    learning_rate: float = _number(0.1)
-    trace_decay: float = _number(0.9, high=1)
-    exploration: float = _number(0.05, high=1)
+    order: int = takes.count(3, most=32)
+    learning_rate: float = takes.number(0.1)
+    trace_decay: float = takes.number(0.9, high=1)
+    exploration: float = takes.number(0.05, high=1)
 
 
 @dataclass(frozen=True)
 class OptionSettings(LearnerSettings):
-    options: int = _count(4, most=256)
-    deliberation_cost: float = _number(0.02)
-    exploration: float = _number(0.05, high=1)
-    tabular: bool = _flag(False)
+    options: int = takes.count(4, most=256)
+    deliberation_cost: float = takes.number(0.02)
+    exploration: float = takes.number(0.05, high=1)
+    tabular: bool = takes.flag(False)
 
 
 @dataclass(frozen=True)
 class OptionTableSettings(OptionSettings):
-    learning_rate: float = _number(0.25, high=1)
-    policy_decay: float = _number(0.002, high=1)
+    learning_rate: float = takes.number(0.25, high=1)
+    policy_decay: float = takes.number(0.002, high=1)
 
 
 @dataclass(frozen=True)
@@ -210,16 +172,16 @@ class OptionCriticSettings(OptionSettings, PPOSettings):
 
 @dataclass(frozen=True)
 class DIAYNSettings(PPOSettings):
-    by: str | None = _text()
-    blur: float = _number(0.0)
+    by: str | None = takes.text()
+    blur: float = takes.number(0.0)
 
 
 @dataclass(frozen=True)
 class OwnSettings(LearnerSettings):
     """For a learner of the user's own, which is given any other setting as a keyword."""
 
-    relabel: bool = _flag(False)
-    n_sampled_goal: int | None = _count(None, least=0)
+    relabel: bool = takes.flag(False)
+    n_sampled_goal: int | None = takes.count(None, least=0)
 
 
 # What other libraries call them.

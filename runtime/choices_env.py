@@ -17,7 +17,11 @@ from hierarq.runtime.environments.exchange import Exchange
 from hierarq.runtime.environments.making import EnvFactory
 from hierarq.runtime.machine.batch import Machine
 from hierarq.runtime.machine.state import Status
-from hierarq.runtime.networks.interface import Answers, Learner, Questions, Transitions, Weights
+from hierarq.runtime.networks.interface import (
+    Answers,
+    Questions,
+    Unteachable,
+)
 from hierarq.runtime.networks.making import make_learners
 from hierarq.runtime.runs.transfer import start_borrowers
 from hierarq.runtime.training import MAX_EMPTY_EPISODES
@@ -25,7 +29,7 @@ from hierarq.runtime.training import MAX_EMPTY_EPISODES
 _LANE = np.zeros(1, np.int64)
 
 
-class _Outside(Learner):
+class _Outside(Unteachable):
     """Passes on the answer that `step` was given. The learning is done elsewhere."""
 
     answers = Answers()
@@ -35,15 +39,6 @@ class _Outside(Learner):
 
     def choose(self, questions: Questions, explore: bool) -> Answers:  # noqa: ARG002
         return self.answers
-
-    def observe(self, transitions: Transitions) -> None:
-        pass
-
-    def weights(self) -> Weights:
-        return {}
-
-    def load(self, weights: Weights) -> None:
-        pass
 
 
 class ChoicesEnv(gymnasium.Env[Any, Any]):

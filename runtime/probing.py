@@ -27,11 +27,9 @@ from hierarq.runtime.inspection.situations import read
 from hierarq.runtime.inspection.subject import Subject
 from hierarq.runtime.networks.interface import (
     Answers,
-    Learner,
     Questions,
     Run,
-    Transitions,
-    Weights,
+    Unteachable,
 )
 from hierarq.runtime.runs.transfer import start_borrowers
 from hierarq.runtime.training import Training
@@ -41,7 +39,7 @@ MOST_ARGUMENTS = 64  # lists of them that one condition is tried with
 MOST_EMPTY_EPISODES = 100
 
 
-class Dice(Learner):
+class Dice(Unteachable):
     """Picks at random, and learns nothing. It ignores the settings of the learner it replaces."""
 
     def __init__(self, plan: Network, run: Run, seed: int, **_: Any) -> None:
@@ -51,15 +49,6 @@ class Dice(Learner):
         lots = (1 + self.random.random(questions.available.shape)) * questions.available
         controls = self.random.uniform(-1, 1, (len(lots), self.plan.controls))
         return Answers(lots.argmax(axis=1), controls=controls)
-
-    def observe(self, transitions: Transitions) -> None:
-        pass
-
-    def weights(self) -> Weights:
-        return {}
-
-    def load(self, weights: Weights) -> None:
-        pass
 
 
 @dataclass(frozen=True)

@@ -66,4 +66,6 @@ def test_the_reference_lists_every_keyword_function_and_setting():
     assert names_in("language.md", "keywords are reserved") == keywords()
     assert names_in("language.md", "The functions are") == set(FUNCTIONS) - {"prev"}
     every_setting = settings.names(*settings.EVERY_KIND)
-    assert names_in("learners.md") | names_in("reuse.md") | names_in("discovery.md") >= set(every_setting)
+    assert names_in("learners.md") | names_in("reuse.md") | names_in("discovery.md") >= set(
+        every_setting
+    )

@@ -81,7 +81,9 @@ def steps_needed(hierarchy: hierarq.Hierarchy, seed: int, **options: Any) -> lis
     return needed + [inf] * (len(SLACKS) - len(needed))
 
 
-def practised(spec: str, method: str, seed: int, runs: Path, **how: Any) -> tuple[hierarq.Hierarchy, int]:
+def practised(
+    spec: str, method: str, seed: int, runs: Path, **how: Any
+) -> tuple[hierarq.Hierarchy, int]:
     """The induced spec with its options frozen, and the steps that it took to get those."""
     induced = hierarq.induce(spec, method, seed=seed, progress=False, **how)
     [line] = re.findall(r" +practice .* for ([\d_]+)\n", induced.text)

@@ -11,12 +11,13 @@ from hierarq.compiler import fourier
 from hierarq.compiler.induction import naming
 from hierarq.compiler.induction.experience import row_keys
 from hierarq.compiler.induction.milestones import Milestone
-from hierarq.compiler.induction.outline import Draft
+from hierarq.compiler.induction.outline import Draft, NoHierarchy
 from hierarq.compiler.induction.routes import RouteWriter
 from hierarq.compiler.induction.terrain import DOOM, Terrain
 from hierarq.grammar.formatting import INDENT
 
 FARTHER = 1.3  # A start region reaches this many times as far from the goal as its first spot.
+DETOUR = 1.2
 PRECISION, FEW_PASSES = 0.9, 3  # What a strip needs, to be added to a start region.
 SHORT_LIMIT = 80  # steps, where a timeout does not end the episode
 FEW_NUMBERS = 4  # that a Fourier option sees
@@ -71,6 +72,8 @@ class Start:
 class ChainWriter(RouteWriter):
     def write(self, trajectory: np.ndarray, is_shown: bool = False) -> None:
         """An episode that it was shown is followed as it is. Its own may be shortened."""
+        if len(self.terrain.place) == 1 and self.terrain.speeds and not self.terrain.objection:
+            raise NoHierarchy("on a line, a region cannot tell a run-up from the way back")
         self.walks, self.is_shown = Walks(self.terrain), is_shown
         self._numbers = count(1)
         super().write(trajectory)
@@ -105,21 +108,29 @@ class ChainWriter(RouteWriter):
         among, goal, starts = walks.flags == walks.flags[last], steps[-1:], list[Start]()
         for spot in reversed(spots):
             if not (starts and starts[-1].holds(spot)):
-                starts.append(self._grown(spot, walks.hops_to(goal), among, walks.places[first]))
-                goal = (
-                    np.flatnonzero(among & starts[-1].holds(walks.places)) if among.any() else goal
-                )
+                aim = starts[-1].spot if starts else walks.places[last]
+                hops = walks.hops_to(goal)
+                straight = (np.abs(walks.places - aim) / self.terrain.cell_widths).max(axis=1)
+                # The option will be drawn straight toward its aim, so a long way round is no use.
+                is_direct = hops <= DETOUR * straight + 2
+                starts.append(self._grown(spot, hops, is_direct, among, walks.places[first]))
+                goal = np.flatnonzero(among & starts[-1].holds(walks.places))
         return starts[::-1]
 
     def _grown(
-        self, spot: np.ndarray, hops: np.ndarray, among: np.ndarray, origin: np.ndarray
+        self,
+        spot: np.ndarray,
+        hops: np.ndarray,
+        is_direct: np.ndarray,
+        among: np.ndarray,
+        origin: np.ndarray,
     ) -> Start:
         """Pushes each face out while nearly all that it takes in leads safely to the goal."""
         walks, tolerance = self.walks, self.waypoints.tolerance
         box = np.array([spot - tolerance, spot + tolerance])
         is_near = among & _within(box, walks.places) & np.isfinite(hops)
         farthest = FARTHER * hops[is_near].max(initial=0)
-        is_good = walks.is_safe & (hops <= farthest)
+        is_good = walks.is_safe & is_direct & (hops <= farthest)
         is_behind_wall = np.isfinite(hops) & (hops > FARTHER * farthest)
         faces = list(product(range(2), range(len(spot))))
         for side, axis in faces:

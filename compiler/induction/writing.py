@@ -86,6 +86,8 @@ def alternative_to(method: Method, experience: Experience) -> str:
         return "--method visa finds options together with what they see"
     if method.name == "eigenoptions":
         return f"--method visa needs no graph of states, and {WITHOUT_SUBGOALS}"
+    if terrain and method.name == "chain" and experience.pays.any():
+        return "--method visa follows the best episode by waypoints"
     if terrain or method.name == "betweenness":
         return "--method eigenoptions needs neither a reward nor a bottleneck"
     return "--method betweenness and --method eigenoptions need only a graph of states"

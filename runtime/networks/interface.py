@@ -148,3 +148,16 @@ class Learner(ABC):
     def statistics(self) -> dict[str, float]:
         """Figures for the metrics, over the time since it was last asked."""
         return {}
+
+
+class Unteachable(Learner):
+    """It only chooses."""
+
+    def observe(self, transitions: Transitions) -> None:
+        pass
+
+    def weights(self) -> Weights:
+        return {}
+
+    def load(self, weights: Weights) -> None:
+        pass
