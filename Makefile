@@ -7,7 +7,7 @@ TREE := build/tree
 unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test lint install bench
+.PHONY: demo test pytest lint install bench
 
 demo: $(INSTALLED)
 	rm -rf build/demo
@@ -16,7 +16,10 @@ demo: $(INSTALLED)
 	$(BIN)/hierarq eval build/demo --episodes 1000
 	$(BIN)/hierarq inspect build/demo --out build/report.html
 
-test: lint
+test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(INSTALLED)
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # mypy and import-linter need the folders nested as they are once installed.

@@ -14,7 +14,7 @@ SKILLS, CALL = 4, 200  # steps
 ATARI = """env "ALE/Boxing-v5" (obs_type="ram")
 option Root:
     reward env_reward
-    learn option_critic(deliberation_cost=0.02)
+    learn option_critic
 """
 
 
@@ -58,9 +58,10 @@ def flat_cheetah(seed: int, _: Path) -> dict[str, object]:
 
 def atari(seed: int, _: Path) -> dict[str, object]:
     found: dict[str, object] = {}
-    for options in (4, 1):
-        how = {"options": options, "workers": 0, "threads": 1}
+    for options, cost in ((4, 0.3), (4, 0.02), (1, 0.02)):
+        how = {"options": options, "deliberation_cost": cost, "workers": 0, "threads": 1}
         agent = hierarq.train(hierarq.parse(ATARI), 50_000, seed, progress=False, settings=how)
         length = agent.metrics.curve[-1].nodes["Root"].get("option_length", np.inf)
-        found[f"{options} options"] = f"{agent.evaluate(3).mean_return:.1f}, length {length:.0f}"
+        score = agent.evaluate(3).mean_return
+        found[f"{options} options at {cost}"] = f"{score:.1f}, length {length:.0f}"
     return found
