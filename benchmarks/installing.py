@@ -50,7 +50,9 @@ def tried(folder: Path, source: str, borrow: bool) -> set[str]:
     venv.create(home := folder / "environment", symlinks=True)
     packages, python = next(home.glob("lib/*/site-packages")), home / "bin/python"
     wanted = str(built_wheel(folder)) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    options = ["--no-deps"] if borrow else ["--constraint", str(ROOT / "constraints.txt")]
+    options = (
+        ["--no-deps"] if borrow else ["--no-compile", "--constraint", str(ROOT / "constraints.txt")]
+    )
     pip = [sys.executable, "-m", "pip", "--python", str(python), "install", "--quiet"]
     subprocess.run([*pip, *options, wanted], check=True)
     if borrow:

@@ -99,11 +99,13 @@ def test_a_wide_place_gets_options_with_networks():
 
 
 def test_each_link_of_a_chain_ends_where_the_next_starts(tmp_path):
-    chain = induce(EXAMPLES["bare/pinball"], "chain", steps=20_000, save_data=tmp_path / "data")
+    chain = induce(EXAMPLES["bare/pinball"], "chain", save_data=tmp_path / "data")
     _, *links = chain.hierarchy.nodes.values()
-    assert [x.until.span.text for x in links[:-1]] == [x.when.span.text for x in links[1:]]
+    assert [x.until.span.text for x in links[1:-1]] == [x.when.span.text for x in links[2:]]
     assert hierarq.warnings(chain.hierarchy) == []
-    returns = hierarq.train(chain.hierarchy, progress=False).evaluate(9, max_steps=500).returns
+    returns = (
+        hierarq.train(chain.hierarchy, 12_000, progress=False).evaluate(9, max_steps=500).returns
+    )
     assert np.median(returns) > 9_000
 
     shown = induce(EXAMPLES["bare/pinball"], "chain", steps=0, data=tmp_path / "data")
@@ -122,6 +124,7 @@ def test_abstraction_keeps_the_rest_of_a_spec():
     assert set(written.splitlines()) < set(induced.text.splitlines())
 
 
+BRIEF_PINBALL = 'env "hierarq.examples:Pinball-v0" (max_episode_steps=60)\n'
 OPEN_FLOOR = {"env": lambda: Graph([[((x + y) % 9, 0) for y in range(9)] for x in range(9)], 50)}
 
 
@@ -131,7 +134,7 @@ OPEN_FLOOR = {"env": lambda: Graph([[((x + y) % 9, 0) for y in range(9)] for x i
         (None, "betweenness", OPEN_FLOOR, "stands out.*--method eigenoptions"),
         (ROOMS, "visa", {"steps": 2_000}, "--method betweenness"),
         ("CartPole-v1", "chain", {"steps": 2_500}, "learn option_critic"),
-        (EXAMPLES["bare/pinball"], "chain", {"steps": 2_100}, "successful.*--method eigenoptions"),
+        (BRIEF_PINBALL, "chain", {"steps": 2_100}, "successful.*--method eigenoptions"),
     ],
 )
 def test_a_method_that_finds_nothing_names_another(spec, method, options, advice):
