@@ -45,6 +45,11 @@ def built_wheel(folder: Path) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def _files_in(folder: Path) -> set[Path]:
+    """For root, nothing is read-only, and Python itself writes its bytecode."""
+    return {each for each in folder.rglob("*.*") if each.suffix != ".pyc"}
+
+
 def tried(folder: Path, source: str, borrow: bool) -> set[str]:
     """Gives the top-level names that it put in site-packages."""
     venv.create(home := folder / "environment", symlinks=True)
@@ -59,12 +64,12 @@ def tried(folder: Path, source: str, borrow: bool) -> set[str]:
         (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     for each in (packages / "hierarq").rglob("*"):
         each.chmod(0o555)
-    before = set((packages / "hierarq").rglob("*"))
+    before = _files_in(packages / "hierarq")
     (work := folder / "my work").mkdir()
     variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     for use in USES:
         subprocess.run([home / "bin/hierarq", *use.split()], cwd=work, env=variables, check=True)
-    assert set((packages / "hierarq").rglob("*")) == before
+    assert _files_in(packages / "hierarq") == before
     assert (work / "report.html").stat().st_size > 10_000
     record = next(packages.glob("hierarq-*.dist-info")) / "RECORD"
     tops = {line.split("/")[0] for line in record.read_text().splitlines()}
