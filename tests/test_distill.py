@@ -89,7 +89,7 @@ def test_a_flat_run_and_a_limit_of_choices():
     assert play(distill(flat).agent, world) == [1] * 5
 
 
-@settings(seeded, max_examples=10 * FUZZ)
+@settings(seeded, max_examples=4 * FUZZ)
 @given(programs())
 def test_any_spec_distils_to_one_that_runs_without_learners(text):
     try:

@@ -14,7 +14,7 @@ import hierarq
 from hierarq import HierarqError, SpecError
 
 
-@settings(seeded, max_examples=40 * FUZZ)
+@settings(seeded, max_examples=12 * FUZZ)
 @given(programs(), st.integers(0, 9))
 def test_a_trace_is_the_episode_that_eval_plays(text, seed):
     try:

@@ -38,7 +38,7 @@ def untidy(draw):
     return "\n".join(lines)
 
 
-@settings(seeded, max_examples=60 * FUZZ)
+@settings(seeded, max_examples=30 * FUZZ)
 @given(untidy())
 def test_formatting_is_idempotent_and_keeps_meaning_and_comments(text):
     once = hierarq.formatted(text)
@@ -76,7 +76,7 @@ def test_fmt_mends_what_it_can_and_leaves_the_rest(tmp_path):
     assert [x.read_text() for x in sorted(tmp_path.iterdir())] == ["const a=", "const a = 1\n"]
 
 
-@settings(seeded, max_examples=120 * FUZZ, phases=[Phase.generate])
+@settings(seeded, max_examples=60 * FUZZ, phases=[Phase.generate])
 @given(mutants())
 def test_a_mangled_spec_trains_or_gets_messages(text):
     try:

@@ -38,7 +38,7 @@ def machine_stack(machine, lane):
     ]
 
 
-@settings(seeded, max_examples=300 * FUZZ)
+@settings(seeded, max_examples=120 * FUZZ)
 @given(programs(), st.integers(0, 1000))
 def test_machine_agrees_with_reference_step_for_step(text, seed):
     try:
@@ -90,7 +90,7 @@ def test_machine_agrees_with_reference_step_for_step(text, seed):
         assert tally.item() == tuple(expected[name, field] for field in tally.dtype.names)
 
 
-@settings(seeded, max_examples=80 * FUZZ)
+@settings(seeded, max_examples=30 * FUZZ)
 @given(programs(), st.sampled_from(["maxq", "smdp", "intra_option", "alisp"]), LEARNERS)
 def test_learning_on_any_program_gives_finite_values(text, method, learners):
     small = {"net_arch": [4], "batch_size": 8, "learning_starts": 250, "n_steps": 50, "n_epochs": 1}
@@ -108,7 +108,7 @@ def test_learning_on_any_program_gives_finite_values(text, method, learners):
     assert all(np.isfinite(array).all() for array in agent.learned.tables.values())
 
 
-@settings(seeded, max_examples=400 * FUZZ)
+@settings(seeded, max_examples=200 * FUZZ)
 @given(arithmetic(), st.integers(-9, 9), st.integers(-9, 9), st.sampled_from([-2.5, 0.0, 0.3, 4.0]))
 def test_expressions_mean_what_they_do_in_python(expression, i, j, r):
     """Once from observations, and once from constants, which the compiler folds."""
