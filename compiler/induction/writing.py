@@ -24,6 +24,8 @@ from hierarq.grammar import syntax
 from hierarq.grammar.diagnostics import in_words, some
 from hierarq.grammar.formatting import laid_out
 
+FEWEST_UNPAID = 100  # steps
+
 
 @dataclass(frozen=True)
 class Written:
@@ -117,6 +119,8 @@ def _write_for_tables(
         )
     if not (components.switches or len(components.grounds) > 1):
         raise NoHierarchy(_why_none(components))
+    if len(model.experience) < FEWEST_UNPAID and not model.experience.pays.any():
+        raise NoHierarchy("no reward was seen, and in so few steps anything may look like an exit")
     if method == "hexq":
         HexqWriter(components, outline).write()
     elif method == "himat":
