@@ -219,8 +219,12 @@ def test_a_mistake_exits_with_its_cause_and_no_traceback(arguments, cause, tmp_p
 
 def test_ctrl_c_saves_what_was_learned(tmp_path):
     command = [*HIERARQ, "train", TAXI, "--steps", str(10**12), "--out", str(tmp_path)]
+    command += ["--set", "checkpoint_seconds=0.5"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         wait_until((tmp_path / "run.json").exists)
+        wait_until(
+            lambda: json.loads((tmp_path / "metrics.json").read_text())["curve"][-1]["steps"]
+        )
         assert "another process" in cli("train", tmp_path, "--resume").stderr
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
