@@ -22,8 +22,7 @@ from hierarq.compiler.settings import (
     SACSettings,
     TableSettings,
 )
-from hierarq.compiler.spaces import MAX_FEATURES
-from hierarq.compiler.suitability import require_suited
+from hierarq.compiler.suitability import require_able, require_suited
 from hierarq.compiler.terms import Form, Term, members, reads
 from hierarq.compiler.types import combinations
 from hierarq.grammar.diagnostics import SpecError, listing, suggest
@@ -128,8 +127,11 @@ def _is_tabular(node: Node, given: dict[str, Given]) -> bool:
             raise asked_for.error(f"`{node.name}` cannot be `tabular`", remedy)
         return asked_for.value is True
     for_networks = {*settings.names(PPOSettings)} - {*settings.names(OptionTableSettings)}
-    is_small = combinations(each.type for each in node.features) <= SMALL_TABLE
-    return can_be and is_small and not for_networks & given.keys()
+    return can_be and _sees_few_states(node) and not for_networks & given.keys()
+
+
+def _sees_few_states(node: Node) -> bool:
+    return combinations(each.type for each in node.features) <= SMALL_TABLE
 
 
 def _retellings(node: Node, chosen: LearnerSettings) -> int:
@@ -149,15 +151,7 @@ def _learner_name(spec: CheckedSpec, node: Node) -> str:
         known = [*LEARNERS, FROZEN]
         remedy = suggest(name, known, f"the learners are {listing(known)}")
         raise SpecError(span, f"unknown learner `{name}`", remedy)
-    if (node.steers or node.holes) and name in ("table", "dqn", "fourier"):
-        needed = "learn continuous actions" if node.steers else "fill a hole with a real domain"
-        raise SpecError(span, f"`{name}` cannot {needed}", "use `learn sac` or `learn ppo`")
-    if node.sees_image and name in ("table", "fourier"):
-        subject = "a table" if name == "table" else f"`{name}`"
-        raise SpecError(span, f"{subject} cannot see an image", "name what matters in `sees`")
-    if (count := len(node.features)) > MAX_FEATURES:
-        message = f"`{node.name}` sees {count:,} numbers, and the limit is {MAX_FEATURES:,}"
-        raise SpecError(span, message, "name what matters in `sees`, or see a whole image of bytes")
+    require_able(node, name, span)
     return name
 
 
@@ -174,6 +168,5 @@ def _default_name(spec: CheckedSpec, node: Node, given: dict[str, Given]) -> str
     held = [x for site in node.choices for x in site.live_before]
     for caller, site in spec.waiting_under(node) if isinf(spec.places[node.name]) else ():
         held += caller.kept_at(site)
-    is_small = combinations(each.type for each in node.features) <= SMALL_TABLE
     is_finite = not (node.sees_image or any(each.type.is_real for each in held))
-    return "table" if is_small and is_finite else "dqn"
+    return "table" if _sees_few_states(node) and is_finite else "dqn"

@@ -1,13 +1,18 @@
 """Dataclass fields for settings. Each knows what it accepts, and how to say so."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import Field, field
 from math import inf, isfinite
 from typing import Any
 
 
 def setting(default: Any, expected: str, accepts: Callable[[Any], bool]) -> Any:
     return field(default=default, metadata={"expected": expected, "accepts": accepts})
+
+
+def shaping(setting: Field[Any]) -> Any:
+    """Marks one that decides what the weights mean."""
+    return field(default=setting.default, metadata={**setting.metadata, "shapes": True})
 
 
 def is_number(value: Any) -> bool:
@@ -36,7 +41,15 @@ def text() -> Any:
     return setting(None, "a string", lambda x: isinstance(x, str))
 
 
-def is_convolution(layer: Any) -> bool:
+def convolutions(*default: tuple[int, int, int]) -> Any:
+    return setting(
+        default,
+        "a list of [channels, kernel, stride], such as [[16, 8, 4]]",
+        lambda x: isinstance(x, list) and all(map(_is_convolution, x)),
+    )
+
+
+def _is_convolution(layer: Any) -> bool:
     return isinstance(layer, list) and len(layer) == 3 and all(is_count(x, 1) for x in layer)
 
 

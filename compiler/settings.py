@@ -70,17 +70,13 @@ class TableSettings(LearnerSettings):
 
 @dataclass(frozen=True)
 class NetworkSettings(LearnerSettings):
-    """Those that decide what the weights mean."""
-
-    net_arch: tuple[int, ...] = takes.layers(128, 128)
-    network: str | None = takes.text()
-    cnn: tuple[tuple[int, int, int], ...] = takes.setting(
-        ((16, 8, 4), (32, 4, 2)),
-        "a list of [channels, kernel, stride], such as [[16, 8, 4]]",
-        lambda x: isinstance(x, list) and all(map(takes.is_convolution, x)),
+    net_arch: tuple[int, ...] = takes.shaping(takes.layers(128, 128))
+    network: str | None = takes.shaping(takes.text())
+    cnn: tuple[tuple[int, int, int], ...] = takes.shaping(
+        takes.convolutions((16, 8, 4), (32, 4, 2))
     )
-    features_dim: int = takes.count(128)
-    layer_norm: bool = takes.flag(True)
+    features_dim: int = takes.shaping(takes.count(128))
+    layer_norm: bool = takes.shaping(takes.flag(True))
 
 
 @dataclass(frozen=True)
@@ -145,7 +141,7 @@ class PPOSettings(NetworkSettings):
 
 @dataclass(frozen=True)
 class FourierSettings(LearnerSettings):
-    order: int = takes.count(3, most=32)
+    order: int = takes.shaping(takes.count(3, most=32))
     learning_rate: float = takes.number(0.1)
     trace_decay: float = takes.number(0.9, high=1)
     exploration: float = takes.number(0.05, high=1)
@@ -153,10 +149,10 @@ class FourierSettings(LearnerSettings):
 
 @dataclass(frozen=True)
 class OptionSettings(LearnerSettings):
-    options: int = takes.count(4, most=256)
+    options: int = takes.shaping(takes.count(4, most=256))
     deliberation_cost: float = takes.number(0.02)
     exploration: float = takes.number(0.05, high=1)
-    tabular: bool = takes.flag(False)
+    tabular: bool = takes.shaping(takes.flag(False))
 
 
 @dataclass(frozen=True)
@@ -172,7 +168,7 @@ class OptionCriticSettings(OptionSettings, PPOSettings):
 
 @dataclass(frozen=True)
 class DIAYNSettings(PPOSettings):
-    by: str | None = takes.text()
+    by: str | None = takes.shaping(takes.text())
     blur: float = takes.number(0.0)
 
 
@@ -193,7 +189,6 @@ SYNONYMS = {
     "discount": "gamma",
 }
 FROZEN = "frozen"
-SHAPING = (*NetworkSettings.__annotations__, "order", "options", "tabular", "by")  # the weights
 LEARNERS: dict[str, type[LearnerSettings]] = {
     "table": TableSettings,
     "dqn": DQNSettings,
@@ -225,6 +220,10 @@ def plain(name: str, value: Any) -> Any:
 
 def names(*kinds: type[TrainSettings | LearnerSettings]) -> list[str]:
     return list(dict.fromkeys(name for kind in kinds for name in kind.__dataclass_fields__))
+
+
+def shaping(chosen: LearnerSettings) -> list[str]:
+    return [each.name for each in fields(chosen) if each.metadata.get("shapes")]
 
 
 def reject_unknown(

@@ -1,4 +1,4 @@
-"""What some learners need of a node."""
+"""What the learners need of a node."""
 
 from hierarq.compiler import fourier
 from hierarq.compiler.checked import Node
@@ -9,9 +9,24 @@ from hierarq.compiler.settings import (
     LearnerSettings,
     OptionSettings,
 )
+from hierarq.compiler.spaces import MAX_FEATURES
 from hierarq.grammar.diagnostics import SpecError, listing
+from hierarq.grammar.sources import Span
 
 MOST_SKILLS = 256
+
+
+def require_able(node: Node, name: str, span: Span) -> None:
+    """What can be told from the learner's name alone."""
+    if (node.steers or node.holes) and name in ("table", "dqn", "fourier"):
+        needed = "learn continuous actions" if node.steers else "fill a hole with a real domain"
+        raise SpecError(span, f"`{name}` cannot {needed}", "use `learn sac` or `learn ppo`")
+    if node.sees_image and name in ("table", "fourier"):
+        subject = "a table" if name == "table" else f"`{name}`"
+        raise SpecError(span, f"{subject} cannot see an image", "name what matters in `sees`")
+    if (count := len(node.features)) > MAX_FEATURES:
+        message = f"`{node.name}` sees {count:,} numbers, and the limit is {MAX_FEATURES:,}"
+        raise SpecError(span, message, "name what matters in `sees`, or see a whole image of bytes")
 
 
 def require_suited(node: Node, chosen: LearnerSettings, given: dict[str, Given]) -> None:

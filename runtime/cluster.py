@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from math import ceil
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,6 +29,17 @@ def joined(address: str) -> Any:
             remedy = "`ray start --head` starts one"
             raise HierarqError(f"no Ray cluster answers at {address} ({error}); {remedy}") from None
     return ray
+
+
+def seats_in(ray: Any) -> list[Any]:
+    """A scheduling strategy for each core, taking the nodes in turn.
+
+    Ray's own `SPREAD` may put every actor on one node.
+    """
+    cores = {x["NodeID"]: ceil(x["Resources"].get("CPU", 0)) for x in ray.nodes() if x["Alive"]}
+    nodes = [node for turn in range(max(cores.values())) for node in cores if turn < cores[node]]
+    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+    return [on_node(each, soft=True) for each in nodes or cores]
 
 
 def awaited(reference: Any) -> Any:

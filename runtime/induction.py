@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hierarq.compiler.hierarchy import Hierarchy
 from hierarq.compiler.induction import abstraction, starter
 from hierarq.compiler.induction.audit import Audit
-from hierarq.compiler.induction.bins import may_be_binned
+from hierarq.compiler.induction.bins import may_be_wide
 from hierarq.compiler.induction.factors import factors_of
 from hierarq.compiler.induction.methods import ON_GRAPH, Method
 from hierarq.compiler.induction.model import CausalModel
@@ -138,7 +138,7 @@ def _induction(
 
 
 def _require_wide(program: Program) -> None:
-    if not any(may_be_binned(each.type) for each in factors_of(program.spec)):
+    if not may_be_wide(factors_of(program.spec)):
         raise HierarqError(
             "`chain` needs a real or wide variable to draw start regions in, and there is none; "
             "use --method betweenness for rooms, or --method visa for switches"

@@ -1,9 +1,11 @@
 """Gives each value a small code. A real or a wide integer is cut into bins."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from hierarq.compiler.induction.factors import Factor
 from hierarq.compiler.types import Type
 
 NARROW_DOMAIN = 128  # An integer declared with so few values keeps them all.
@@ -25,7 +27,11 @@ class Bins:
         return codes
 
 
-def may_be_binned(type: Type) -> bool:
+def may_be_wide(factors: Iterable[Factor]) -> bool:
+    return any(_may_be_binned(each.type) for each in factors)
+
+
+def _may_be_binned(type: Type) -> bool:
     return type.count > (MANY_LABELS if type.categorical else NARROW_DOMAIN)
 
 
@@ -36,7 +42,7 @@ def bins_for(type: Type, values: np.ndarray) -> Bins:
     is_whole = bool((distinct == distinct.round()).all())
     # A real takes few values in a few steps whatever it is, so there they must also recur.
     is_few = len(distinct) <= (FEW_VALUES if is_whole else min(FEW_VALUES, len(values) / 10))
-    if is_few or not may_be_binned(type):
+    if is_few or not _may_be_binned(type):
         return Bins(distinct, is_wide=False)
     low, high = float(distinct[0]), float(distinct[-1])
     digits = 0 if is_whole else digits_for((high - low) / BINS)

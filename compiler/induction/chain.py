@@ -1,7 +1,7 @@
 """Skill chaining: from a reward backward, each option ends where the next one can start."""
 
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import count
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from hierarq.compiler import fourier
 from hierarq.compiler.induction import naming
-from hierarq.compiler.induction.experience import row_keys
+from hierarq.compiler.induction.geometry import Grid, grown, within
 from hierarq.compiler.induction.milestones import Milestone
 from hierarq.compiler.induction.outline import Draft, NoHierarchy
 from hierarq.compiler.induction.routes import RouteWriter
@@ -32,13 +32,12 @@ class Walks:
         experience = terrain.experience
         self.places = experience.states[experience.origins][:, terrain.place].astype(float)
         widths = [*terrain.cell_widths, *np.ones(len(terrain.flags))]
-        cells = experience.states[:, terrain.place + terrain.flags] // widths
-        keys, numbers = np.unique(row_keys(cells.astype(int)), return_inverse=True)
+        numbers = Grid(terrain.place + terrain.flags, widths).numbers(experience.states)
         self.cells, arrivals = numbers[experience.origins], numbers[experience.origins + 1]
         self.flags = experience.keys(terrain.flags)[experience.origins]
         self.is_safe = safe = ~experience.leads_to(terrain.losses(experience), DOOM)
         ends = arrivals[safe], self.cells[safe]
-        self._backward = sparse.csr_array((np.ones(safe.sum()), ends), (len(keys), len(keys)))
+        self._backward = sparse.csr_array((np.ones(safe.sum()), ends), (numbers.max() + 1,) * 2)
         self._examples = np.unique(self.cells, return_index=True)
 
     def hops_to(self, steps: np.ndarray) -> np.ndarray:
@@ -66,7 +65,7 @@ class Start:
     passes: int
 
     def holds(self, places: np.ndarray) -> np.ndarray:
-        return _within(self.box, places)
+        return within(self.box, places)
 
 
 class ChainWriter(RouteWriter):
@@ -128,21 +127,19 @@ class ChainWriter(RouteWriter):
         """Pushes each face out while nearly all that it takes in leads safely to the goal."""
         walks, tolerance = self.walks, self.waypoints.tolerance
         box = np.array([spot - tolerance, spot + tolerance])
-        is_near = among & _within(box, walks.places) & np.isfinite(hops)
+        is_near = among & within(box, walks.places) & np.isfinite(hops)
         farthest = FARTHER * hops[is_near].max(initial=0)
         is_good = walks.is_safe & is_direct & (hops <= farthest)
         is_behind_wall = np.isfinite(hops) & (hops > FARTHER * farthest)
-        faces = list(product(range(2), range(len(spot))))
-        for side, axis in faces:
-            wider = box.copy()
-            wider[side, axis] += tolerance[axis] / (2 if side else -2)
-            strip = among & _within(wider, walks.places) & ~_within(box, walks.places)
-            is_borne_out = _passes(strip & is_good) >= FEW_PASSES
-            is_borne_out &= not is_behind_wall[strip].any()
-            if is_borne_out and is_good[strip].mean() >= PRECISION and not _within(wider, origin):
-                box = wider
-                faces.append((side, axis))
-        return Start(spot, box, _passes(among & _within(box, walks.places)))
+
+        def may_grow(box: np.ndarray, wider: np.ndarray) -> bool:
+            strip = among & within(wider, walks.places) & ~within(box, walks.places)
+            if _passes(strip & is_good) < FEW_PASSES or is_behind_wall[strip].any():
+                return False
+            return bool(is_good[strip].mean() >= PRECISION and not within(wider, origin))
+
+        box = grown(box, tolerance / 2, may_grow)
+        return Start(spot, box, _passes(among & within(box, walks.places)))
 
     def _write_chain(
         self, milestone: Milestone, starts: list[Start], is_first: bool, is_only: bool
@@ -156,7 +153,7 @@ class ChainWriter(RouteWriter):
             evidence = f"Its goal is where the next can start, as {start.passes:,} passes showed."
             options.append(option := self._option(f"Link{len(self.outline.nodes)}", evidence))
             until = " or ".join(tests) if varies and not at else tests[at]
-            reward = self.shaping.reward(self.shaping.point(start.spot))
+            reward = self._reward(self.shaping.toward(self.shaping.point(start.spot)))
             option.clauses = [f"until {until}", reward, *[self.limit] * (may_give_up or repeats)]
         self._achieve(milestone, may_give_up or repeats)
         options.append(self.outline.nodes[-1])
@@ -165,8 +162,6 @@ class ChainWriter(RouteWriter):
         calls = [f"{'try' if varies else 'do'} {each.name}" for each in options]
         looped = ["loop:  # allow: spin", *(INDENT + each for each in calls)]
         self.root.statements += looped if repeats else calls
-        for option in () if may_give_up else options:
-            self._charge(option)
 
     def _declared(self, start: Start) -> str:
         tests = [*self.shaping.between(*start.box), *self.safety()]
@@ -174,18 +169,12 @@ class ChainWriter(RouteWriter):
         self.outline.declarations.append(f"def {name}() = {' and '.join(tests)}")
         return f"{name}()"
 
-    def _charge(self, option: Draft) -> None:
+    def _reward(self, gain: str) -> str:
         """Where steps cost, an option bears a little of that."""
-        weight = COST / -np.median(
-            np.minimum(self.experience.rewards, self.experience.usual_reward)
-        )
-        charge = f" + {weight:.1g} * min({self.objective}, 0)"
-        option.clauses = [x + charge * x.startswith("reward") for x in option.clauses]
-
-
-def _within(box: np.ndarray, places: np.ndarray) -> np.ndarray:
-    within: np.ndarray = ((box[0] <= places) & (places <= box[1])).all(axis=-1)
-    return within
+        if (usual := self.experience.usual_reward) < 0:
+            weight = COST / -np.median(np.minimum(self.experience.rewards, usual))
+            gain += f" + {weight:.1g} * min({self.objective}, 0)"
+        return super()._reward(gain)
 
 
 def _passes(is_there: np.ndarray) -> int:

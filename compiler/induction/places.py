@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from hierarq.compiler.induction.experience import Experience, row_keys
+from hierarq.compiler.induction.geometry import Grid
 from hierarq.compiler.induction.outline import NoHierarchy
 from hierarq.compiler.induction.terrain import Terrain
 from hierarq.grammar.diagnostics import some
@@ -27,11 +28,11 @@ class Places:
                 f"{some(wide)} can take too many values, and none is a place to steer"
             )
         values = experience.states[:, self.factors].astype(float)
-        cells = experience.codes[:, self.factors]
+        keys = row_keys(experience.codes[:, self.factors])
         if terrain:
             widths = np.maximum(terrain.strides, terrain.spans / CELLS_ACROSS)[terrain.place]
-            cells = ((values - values.min(axis=0)) // widths).astype(int)
-        _, first, self.of_states = np.unique(row_keys(cells), True, True)
+            keys = Grid(self.factors, widths, values.min(axis=0)).keys(experience.states)
+        _, first, self.of_states = np.unique(keys, True, True)
         if not FEWEST_PLACES <= len(first) <= MOST_PLACES:
             limits = f"a graph needs from {FEWEST_PLACES} to {MOST_PLACES:,}"
             raise NoHierarchy(f"there are {len(first):,} states, and {limits}")

@@ -1,10 +1,9 @@
 """Spells a set of places as a test: a few boxes where those fit exactly, or else a list."""
 
-from itertools import product
-
 import numpy as np
 
 from hierarq.compiler.induction.conditions import Column, Condition, spell_all
+from hierarq.compiler.induction.geometry import grown, within
 from hierarq.compiler.induction.outline import Outline, vector
 from hierarq.compiler.induction.places import Places
 
@@ -35,9 +34,9 @@ class Regions:
         left, boxes = inside.copy(), list[np.ndarray]()
         while left.any() and len(boxes) < min(MOST_BOXES, len(members) - 1):
             seeds = np.flatnonzero(left)[:: 1 + left.sum() // SEEDS]
-            grown = (self._grown(each, inside) for each in seeds)
-            boxes.append(max(grown, key=lambda box: (self._within(box) & left).sum()))
-            left &= ~self._within(boxes[-1])
+            found = (self._grown(each, inside) for each in seeds)
+            boxes.append(max(found, key=lambda box: within(box, self._ranks[left]).sum()))
+            left &= ~within(boxes[-1], self._ranks)
         if not left.any():
             return " or ".join(map(self._spelled, boxes))
         if len(members) == 1:
@@ -51,22 +50,16 @@ class Regions:
         return f"{self.place} in {points}"
 
     def _grown(self, seed: int, inside: np.ndarray) -> np.ndarray:
-        """A box is the lowest ranks, then the highest."""
-        box = np.array([self._ranks[seed]] * 2)
-        faces = list(product(range(2), range(len(self.factors))))
-        for side, axis in faces:
-            wider = box.copy()
-            wider[side, axis] += 1 if side else -1
-            is_possible = 0 <= wider[side, axis] < len(self._levels[axis])
-            if is_possible and inside[self._within(wider)].all():
-                box = wider
-                faces.append((side, axis))
-        held = self._ranks[self._within(box)]
-        return np.array([held.min(axis=0), held.max(axis=0)])
+        """A box of ranks."""
+        ranks = self._ranks
+        whole = np.array([ranks.min(axis=0), ranks.max(axis=0)])
 
-    def _within(self, box: np.ndarray) -> np.ndarray:
-        within: np.ndarray = ((box[0] <= self._ranks) & (self._ranks <= box[1])).all(axis=1)
-        return within
+        def may_grow(_: np.ndarray, wider: np.ndarray) -> bool:
+            return bool(within(whole, wider).all() and inside[within(wider, ranks)].all())
+
+        box = grown(ranks[[seed, seed]], np.ones(len(self.factors), int), may_grow)
+        held = ranks[within(box, ranks)]
+        return np.array([held.min(axis=0), held.max(axis=0)])
 
     def _spelled(self, box: np.ndarray) -> str:
         conditions = []

@@ -42,8 +42,8 @@ class RouteWriter:
         milestones = find_milestones(self.terrain, trajectory)
         if milestones and not any(each.place or each.flag for each in milestones):
             raise NoHierarchy("the reward comes at no one place, and no flag changes with it")
-        self.sees = self._seen(milestones)
         if milestones:
+            self.sees = self._seen(milestones)
             self._finish(self._route(milestones, trajectory))
             return
         self.waypoints.spread(LANDMARKS)
@@ -129,7 +129,8 @@ class RouteWriter:
         for factor, value in self.terrain.omens.items():
             omen = Condition.equal(factor, value).spell(self.factors)
             option.evidence.append(f"A loss often follows `{omen}`.")
-        option.clauses = [f"until {' and '.join(tests)}", shaping.reward(spot), self.limit]
+        reward = self._reward(shaping.toward(spot))
+        option.clauses = [f"until {' and '.join(tests)}", reward, self.limit]
         return option.name
 
     def _achieve(self, milestone: Milestone, is_limited: bool) -> str:
@@ -147,13 +148,16 @@ class RouteWriter:
 
         if flag or (milestone.pay > usual and not milestone.lasts):
             option.clauses = [f"until {until}"]
-            option.clauses += [self.shaping.reward(point)] if point else []
+            option.clauses += [self._reward(self.shaping.toward(point))] if point else []
             option.clauses += [self.limit] if is_limited else []
         else:  # No test tells that it is done, so it works for the objective itself.
             unit = f" / {abs(milestone.pay):.3g}" if abs(milestone.pay) not in (0, 1) else ""
             lead = f" + {self.shaping.progress(point)}" if point else ""
-            option.clauses = [f"reward {self.objective}{unit}{lead}"]
+            option.clauses = [self._reward(f"{self.objective}{unit}{lead}")]
         return option.name
+
+    def _reward(self, gain: str) -> str:
+        return f"reward {gain}"
 
     def _option(self, name: str, evidence: str) -> Draft:
         option = self.outline.add("option", name)

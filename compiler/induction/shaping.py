@@ -43,8 +43,8 @@ class Shaping:
             tests.append(f"{self.factors[factor].name} in {'..'.join(ends)}")
         return tests
 
-    def reward(self, point: str) -> str:
-        return f"reward {self._toward}({point})"
+    def toward(self, point: str) -> str:
+        return f"{self._toward}({point})"
 
     def progress(self, point: str) -> str:
         """A little for each stride nearer, and at most about 1 for crossing the world."""

@@ -37,9 +37,8 @@ def peaks(places: Places, source: str, count: int | None) -> tuple[list[list[int
     count = count or USUAL_EIGENOPTIONS
     found = dict.fromkeys(tuple(each) for each in summits(places, source, count) if each)
     name = {"laplacian": "graph's Laplacian", "successor": "successor representation"}[source]
-    return [list(each) for each in found][
-        :count
-    ], f"at the peaks of the slowest modes of the {name}"
+    goals = [list(each) for each in found][:count]
+    return goals, f"at the peaks of the slowest modes of the {name}"
 
 
 class SubgoalWriter:

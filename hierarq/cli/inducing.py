@@ -15,7 +15,7 @@ from hierarq.cli.options import (
     stop_on_signal,
     unused,
 )
-from hierarq.compiler.induction.methods import CAUSAL, METHODS
+from hierarq.compiler.induction.methods import CAUSAL, METHODS, ON_GRAPH
 from hierarq.grammar.diagnostics import HierarqError, some
 
 
@@ -33,9 +33,7 @@ def induce(
     method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")] = "visa",
     score: Annotated[
         str | None,
-        Option(
-            help="betweenness, cuts, density or novelty. For eigenoptions: laplacian or successor."
-        ),
+        Option(help=" ".join(f"For {k}: {', '.join(v)}." for k, v in ON_GRAPH.items())),
     ] = None,
     options: Annotated[int | None, Option(help="How many subgoals to take from the graph.")] = None,
     candidates: Annotated[

@@ -1,9 +1,10 @@
 """Steps a batch of environments on the nodes of a Ray cluster."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
-from hierarq.runtime.cluster import awaited, joined
+from hierarq.runtime.cluster import awaited, joined, seats_in
 from hierarq.runtime.environments.exchange import Wiring
 from hierarq.runtime.environments.failures import SimulatorLost
 from hierarq.runtime.environments.making import EnvFactory
@@ -34,11 +35,13 @@ class RemoteSimulators:
         address: str,
     ) -> None:
         self._ray, self._inputs, self._actions = joined(address), inputs, actions
-        free = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+        seats = seats_in(self._ray)
+        shares = shares_of(len(seeds), min(workers or len(seats), len(seeds)))
         # They claim no core, so that a smaller cluster than was asked for still runs them.
-        kind = self._ray.remote(num_cpus=0, scheduling_strategy="SPREAD")(_Actor)
+        kind = self._ray.remote(num_cpus=0)(_Actor)
         self._actors = [
-            (kind.remote(), x) for x in shares_of(len(seeds), min(workers or free, len(seeds)))
+            (kind.options(scheduling_strategy=seat).remote(), share)
+            for seat, share in zip(cycle(seats), shares)
         ]
         widths = inputs.shape[1], actions.shape[1]
         self._replies = [x.open.remote(make, wiring, seeds[y], *widths) for x, y in self._actors]

@@ -1,30 +1,15 @@
 """The states that have been visited, and options that lead back to any of them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
-from hierarq.compiler.induction.experience import Experience, row_keys
+from hierarq.compiler.induction.experience import Experience
+from hierarq.compiler.induction.geometry import Grid
 
 UNKNOWN = -1
 GAMMA = 0.99
 MAX_SWEEPS = 400
 DOUBT = 0.1  # How many tries a guess counts for.
-
-
-class Grid:
-    """Gives one key to all the states whose factors lie in the same cell."""
-
-    def __init__(self, factors: Sequence[int], widths: Sequence[float] | None = None) -> None:
-        self.factors = np.array(factors, int)
-        self.widths = np.ones(len(factors)) if widths is None else np.array(widths, float)
-
-    def keys(self, states: np.ndarray) -> np.ndarray:
-        return row_keys(np.floor(states[..., self.factors] / self.widths).astype(np.int64))
-
-    def numbers(self, states: np.ndarray) -> np.ndarray:
-        return np.unique(self.keys(states), return_inverse=True)[1]
 
 
 class Atlas:

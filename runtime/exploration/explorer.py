@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hierarq.compiler.induction.bins import may_be_binned
+from hierarq.compiler.induction.bins import may_be_wide
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.corrections import Corrections
 from hierarq.compiler.induction.experience import Experience
+from hierarq.compiler.induction.geometry import Grid
 from hierarq.compiler.induction.model import CausalModel
 from hierarq.compiler.induction.terrain import Terrain, terrain_of
 from hierarq.runtime.environments.making import Env
-from hierarq.runtime.exploration.atlas import Grid
 from hierarq.runtime.exploration.experiments import Experimenter
 from hierarq.runtime.exploration.frontier import frontier
 from hierarq.runtime.exploration.log import Log
@@ -46,8 +46,7 @@ class Explorer:
         self._experimenter, self._scout = Experimenter(log, self._random), Scout(log, self._random)
         self._settling, self._given = Settling(), len(log)
         self._terrain: Terrain | None = None  # Only for a world with a wide place.
-        may_be_wide = any(may_be_binned(each.type) for each in log.sensor.factors)
-        self._first_pace = WIDE if may_be_wide else NARROW
+        self._first_pace = WIDE if may_be_wide(log.sensor.factors) else NARROW
         # Given experience is enough if its later part adds nothing to its earlier.
         for part in (WIDE.patience, NARROW.patience) if self._given >= NARROW.fewest else ():
             self._look(log.experience().only(slice(self._given // part)))

@@ -6,8 +6,9 @@ import numpy as np
 
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.experience import Experience
+from hierarq.compiler.induction.geometry import Grid
 from hierarq.compiler.induction.mechanisms import REWARD
-from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
+from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan
 

@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 
 from hierarq.compiler.induction.experience import Experience
+from hierarq.compiler.induction.geometry import Grid
 from hierarq.compiler.induction.terrain import DOOM, Terrain
-from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
+from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART, Plan, at_random
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from hierarq.compiler.induction.components import Components
 from hierarq.compiler.induction.conditions import Condition, all_hold
+from hierarq.compiler.induction.geometry import Grid
 from hierarq.compiler.induction.rules import Rule, leading_to
-from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas, Grid
+from hierarq.runtime.exploration.atlas import UNKNOWN, Atlas
 from hierarq.runtime.exploration.log import Log
 from hierarq.runtime.exploration.roaming import RESTART
 

@@ -1,6 +1,7 @@
 """DIAYN: PPO that pays each skill for how well a second network can tell it from the others."""
 
 from dataclasses import replace
+from functools import cached_property
 from math import log
 
 import numpy as np
@@ -22,6 +23,7 @@ class DIAYN(PPO):
     """The skill is the last feature. Once its practice is over, it acts as a frozen node does."""
 
     settings: DIAYNSettings
+    has_modes = True
     lasting = (*PPO.lasting, "judge_optimiser")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
@@ -33,9 +35,10 @@ class DIAYN(PPO):
         self.model.update({"marks": self.marks, "judge": self.judge})
         self.judge_optimiser = Adam(self.judge, self.settings.max_grad_norm)
 
-    def build(self, sizes: list[int], copies: int = 1) -> None:
+    @cached_property
+    def copies(self) -> int:
         """With outputs of their own, skills part ways far sooner."""
-        super().build(sizes, copies * int(self.plan.features[-1].count))
+        return int(self.plan.features[-1].count)
 
     def modes_for(self, questions: Questions, seen: Tensor, explore: bool) -> np.ndarray:  # noqa: ARG002
         return np.asarray(questions.features[:, -1] - self.plan.features[-1].low, np.int64)

@@ -15,6 +15,7 @@ from hierarq.runtime.networks.interface import (
     Transitions,
     Weights,
 )
+from hierarq.runtime.networks.noise import epsilon_greedy
 
 POLICY_TAU = 0.0002
 _RUNNING = int(Outcome.RUNNING)
@@ -38,14 +39,11 @@ class Fourier(Learner):
         self.traces: dict[int, np.ndarray] = {}
 
     def choose(self, questions: Questions, explore: bool) -> Answers:
-        available = questions.available
-        values = np.where(available, self._values(questions.features, explore), -np.inf)
-        highest = values.max(axis=1, keepdims=True)
+        values = np.where(questions.available, self._values(questions.features, explore), -np.inf)
         if not explore:
-            return Answers(values.argmax(axis=1), values=highest[:, 0])
-        strays = self.random.random(highest.shape) < self.settings.exploration
-        lots = self.random.random(values.shape) + np.where(strays, available, values == highest)
-        return Answers(lots.argmax(axis=1), ~strays[:, 0], highest[:, 0])
+            return Answers(values.argmax(axis=1), values=values.max(axis=1))
+        picks, are_greedy = epsilon_greedy(values, self.settings.exploration, self.random)
+        return Answers(picks, are_greedy, values.max(axis=1))
 
     def assess(self, questions: Questions) -> Assessment:
         values = self._values(questions.features, False)

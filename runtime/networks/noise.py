@@ -1,4 +1,4 @@
-"""Exploration for real choices, with noise that drifts instead of cancelling out."""
+"""Exploration: epsilon-greedy, and for real choices noise that drifts instead of cancelling out."""
 
 import numpy as np
 
@@ -6,6 +6,15 @@ from hierarq.runtime.networks.interface import Transitions
 
 LONGEST_MEMORY = 30  # choices
 MOOD_LENGTH = 300  # choices, on average
+
+
+def epsilon_greedy(
+    values: np.ndarray, epsilon: float, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's pick, and whether that was greedy. Ties go by lot, and -inf is never picked."""
+    strays = random.random((len(values), 1)) < epsilon
+    is_open = np.where(strays, values > -np.inf, values == values.max(axis=1, keepdims=True))
+    return (random.random(values.shape) + is_open).argmax(axis=1), ~strays[:, 0]
 
 
 class Drift:

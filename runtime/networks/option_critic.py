@@ -1,5 +1,7 @@
 """Option-Critic in networks: PPO with a policy and a value for each option, and its ending."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,10 +15,15 @@ from hierarq.runtime.networks.switching import Switching, on_arrival, worth_of_g
 
 class OptionCritic(PPO):
     settings: OptionCriticSettings
+    has_modes = True
 
-    def build(self, sizes: list[int], copies: int = 1) -> None:
-        super().build(sizes, copies := self.settings.options)
-        self.model["ender"] = self.ender = orthogonal(layers([*sizes, copies], nn.Tanh), 0.01)
+    @cached_property
+    def copies(self) -> int:
+        return self.settings.options
+
+    def build(self, sizes: list[int]) -> None:
+        super().build(sizes)
+        self.model["ender"] = self.ender = orthogonal(layers([*sizes, self.copies], nn.Tanh), 0.01)
         self.switching = Switching(self.settings, self.random)
 
     def modes_for(self, questions: Questions, seen: Tensor, explore: bool) -> np.ndarray:

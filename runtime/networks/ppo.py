@@ -1,6 +1,7 @@
 """PPO over semi-Markov transitions, for alternatives, real vectors, or both."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
@@ -77,6 +78,7 @@ class Policy:
 
 class PPO(NetworkLearner):
     settings: PPOSettings
+    has_modes = False
     lasting = (*NetworkLearner.lasting, "optimiser", "trained_at", "updates", "_unlearned")
 
     def __init__(self, plan: Network, run: Run, seed: int) -> None:
@@ -91,17 +93,22 @@ class PPO(NetworkLearner):
         )
         self.optimiser = Adam(self.model, self.settings.max_grad_norm, eps=1e-5)
         has_body = plan.image or self.settings.network
-        self._is_plain = plan.only_acts and type(self) is PPO and not has_body
+        self._is_plain = plan.only_acts and not (self.has_modes or has_body)
         self._log_std = self.log_std.detach().numpy()
         self.rollout: list[Transitions] = []
         self.collected = self.trained_at = self.updates = 0
         # The critic learns returns in units of their typical size, whatever the rewards' scale.
         self.return_scale = self.saved_array("return_scale", np.ones(1))
 
-    def build(self, sizes: list[int], copies: int = 1) -> None:
-        self.copies, outputs = copies, copies * (self.logits + self.plan.controls)
+    @cached_property
+    def copies(self) -> int:
+        """Of the outputs: one for each mode."""
+        return 1
+
+    def build(self, sizes: list[int]) -> None:
+        outputs = self.copies * (self.logits + self.plan.controls)
         self.actor = orthogonal(layers([*sizes, outputs], nn.Tanh), 0.01)
-        self.critic = orthogonal(layers([*sizes, copies], nn.Tanh), 1.0)
+        self.critic = orthogonal(layers([*sizes, self.copies], nn.Tanh), 1.0)
 
     def start_from(self, weights: Weights, heads: slice) -> None:
         super().start_from(weights, heads)

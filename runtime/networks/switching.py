@@ -5,6 +5,7 @@ import numpy as np
 from hierarq.compiler.bytecode import NONE
 from hierarq.compiler.settings import OptionSettings
 from hierarq.runtime.networks.interface import Questions
+from hierarq.runtime.networks.noise import epsilon_greedy
 
 
 def on_arrival(
@@ -38,9 +39,7 @@ class Switching:
         starts = (running == NONE) | (endings[np.arange(count), running] > lots)
         if not explore:
             return np.where(starts, picked, running)
-        strays = self.random.random((count, 1)) < self.settings.exploration
-        is_open = strays | (values == values.max(axis=1, keepdims=True))
-        picked = (self.random.random(values.shape) + is_open).argmax(axis=1)
+        picked, _ = epsilon_greedy(values, self.settings.exploration, self.random)
         options = np.where(starts, picked, running)
         self._starts += int(starts.sum())
         self._choices += np.bincount(options, minlength=len(self._choices))

@@ -118,8 +118,9 @@ def read_learned(folder: Path, stored: Stored) -> Learned:
             network.load(stored.arrays[f"network {network.plan.name}"])
         written = read_json(folder, METRICS)
         curve = [Progress(**point) for point in written["curve"]]
-        at_end = {"point": vars(curve[-1]), "nodes": written["nodes"]}
-        note = stored.note or at_end
+        if not curve:
+            raise ValueError(f"{METRICS} has no curve")
+        note = stored.note or {"point": vars(curve[-1]), "nodes": written["nodes"]}
         last = Progress(**note["point"])
         nodes = {name: NodeStatistics(**counts) for name, counts in note["nodes"].items()}
         metrics = Metrics([*(each for each in curve if each.steps < last.steps), last], nodes)

@@ -120,7 +120,7 @@ class Writer:
             _write_policy(folder / LEARNED, latest)
             if self.steps is None:
                 (folder / EVENTS).unlink(missing_ok=True)
-            points = [each for each in curve if each.nodes]  # Not one that only marks this save.
+            points = curve if curve[-1].nodes else curve[:-1]  # The last may only mark this save.
             append_events(folder, points[self._logged :])
             self._logged = len(points)
             if (folder / UNFINISHED).exists():

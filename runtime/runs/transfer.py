@@ -92,7 +92,7 @@ def _inherited(hierarchy: Hierarchy, name: str, source: _Source) -> dict[str, An
     if values.get("learn", learner.name) != learner.name:
         message = f"`{name}` learns by {values['learn']}, but its run did by {learner.name}"
         raise own["run"].error(message, f"write `learn {learner.name}`")
-    shape = {k: v for k, v in theirs.items() if k in settings.SHAPING}
+    shape = {k: v for k, v in theirs.items() if k in settings.shaping(learner.settings)}
     shape |= GENTLE_STARTS.get(learner.name, {})
     return {k: v for k, v in (shape | learner.keywords).items() if k not in own} | {
         "learn": learner.name
