@@ -23,7 +23,7 @@ import psutil
 from workloads import WORK, Work
 
 PEERS = {"sb3": "stable_baselines3", "sbx": "sbx", "torchrl": "torchrl"}
-EPISODES, LONGEST_EPISODE = 3, 1_000
+EPISODES, LONGEST_EPISODE = 5, 1_000
 TRIAL = 0.2  # of the steps
 Figures = dict[str, float]
 

@@ -7,10 +7,11 @@ with its context. Those are inverted, or a context could pass for something that
 
 from hierarq.compiler.bytecode import Kind
 from hierarq.runtime.machine.evaluate import compute, scramble
-from hierarq.runtime.machine.jit import entry_point, kernel
+from hierarq.runtime.machine.jit import entry_point, inlined, kernel
 from hierarq.runtime.machine.state import Cells, State
 
 KEY_HEADER = 2
+MIXER = 0x2545F4914F6CDD1D
 UNSEEN = 0  # The first entries stay zero, and stand in for a state that has no row.
 
 
@@ -41,7 +42,7 @@ def row_of(m: State, lane: int, level: int, site: int, moment: int, create: bool
     return int(m.keys[m.slots[slot] + 1])
 
 
-@kernel
+@inlined
 def has_room(m: State) -> bool:
     """Whether all the rows that one step or one choice can add would fit."""
     run = m.run[0]
@@ -66,7 +67,7 @@ def index_keys(slots: Cells, keys: Cells, keys_used: int, last_row: int) -> int:
     return rows
 
 
-@kernel
+@inlined
 def _extend_key(m: State, site: int) -> None:
     run = m.run[0]
     m.key[run.key_length] = site
@@ -79,11 +80,11 @@ def _extend_key(m: State, site: int) -> None:
 def _hash(cells: Cells, start: int, length: int) -> int:
     digest = length
     for at in range(start, start + length):
-        digest = scramble(digest + cells[at])
-    return digest
+        digest = digest * MIXER + cells[at]
+    return scramble(digest)
 
 
-@kernel
+@inlined
 def _find(slots: Cells, keys: Cells, cells: Cells, start: int, length: int) -> int:
     """The slot that holds the key, or the empty one where it belongs."""
     slot = _hash(cells, start, length) & (len(slots) - 1)

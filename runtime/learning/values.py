@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from hierarq.compiler.bytecode import NONE, Chooser
-from hierarq.runtime.machine.jit import entry_point, kernel
+from hierarq.runtime.machine.jit import entry_point, inlined, kernel
 from hierarq.runtime.machine.state import Record, Records, State
 from hierarq.runtime.machine.survey import best_of, value
 
@@ -110,7 +110,7 @@ def settle(entries: Records, links: Records, sweeps: int, unknown: float) -> Non
             break
 
 
-@kernel
+@inlined
 def _refresh(entries: Records, links: Records, number: int, unknown: float) -> float:
     """Gives how far the value moved, for its size.
 

@@ -5,7 +5,7 @@ from hierarq.runtime.learning import events, experience, exploration, machines
 from hierarq.runtime.learning.experience import END, START
 from hierarq.runtime.learning.values import worth
 from hierarq.runtime.machine import stack
-from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.jit import inlined, kernel
 from hierarq.runtime.machine.state import NOW, State, Status
 from hierarq.runtime.machine.survey import best, survey, total
 
@@ -104,21 +104,23 @@ def _set_idlers_aside(m: State, lane: int) -> None:
     """An alternative that just came back without acting costs nothing, so a learner would pick
     it for ever. It is skipped until the next step, if there is any other."""
     count = m.sites[m.probes[0].site].alternatives
-    any_other = False
+    stamp, any_idler, any_other = _stamp(m, lane), False, False
     for number in range(count):
-        any_other |= m.offers[0, number].available != 0 and not _idled(m, lane, number)
-    for number in range(count if any_other else 0):
-        m.offers[0, number].available &= not _idled(m, lane, number)
+        if m.offers[0, number].available:
+            has_idled = _idled(m, lane, number, stamp)
+            any_idler, any_other = any_idler or has_idled, any_other or not has_idled
+    for number in range(count if any_idler and any_other else 0):
+        m.offers[0, number].available &= not _idled(m, lane, number, stamp)
 
 
-@kernel
-def _idled(m: State, lane: int, number: int) -> bool:
+@inlined
+def _idled(m: State, lane: int, number: int, stamp: int) -> bool:
     top, site = m.lanes[lane].top, m.probes[0].site
     if m.sites[site].chooser != Chooser.NETWORK:
-        return bool(m.entries[m.probes[0].entry + number].stamp == _stamp(m, lane))
+        return bool(m.entries[m.probes[0].entry + number].stamp == stamp)
     row = _question(m, lane)
     asked, output = m.experience[row], m.sites[site].first_output + number
-    if asked.stamp != _stamp(m, lane):
+    if asked.stamp != stamp:
         return False
     is_repeat = asked.head == experience.write_features(m, row, END, lane, top, site, NOW)
     for at in range(m.sites[site].first_input + m.run[0].outputs):

@@ -4,10 +4,10 @@ import numpy as np
 
 from hierarq.compiler import arithmetic
 from hierarq.compiler.bytecode import NONE, RANDOM_CELL, Op
-from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.jit import inlined, kernel
 from hierarq.runtime.machine.state import NOW, Fault, State
 
-on_integers = kernel(arithmetic.on_integers)
+on_integers = inlined(arithmetic.on_integers)
 on_reals = kernel(arithmetic.on_reals)
 from_reals = kernel(arithmetic.from_reals)
 
@@ -93,7 +93,7 @@ def execute(m: State, pc: int, lane: int, level: int, moment: int) -> int:
         pc += 1
 
 
-@kernel
+@inlined
 def compute(m: State, routine: int, lane: int, level: int, moment: int) -> int:
     """A routine's result. Its outputs are left in `m.outputs`, and their number in `m.run`."""
     if routine == NONE:

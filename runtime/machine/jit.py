@@ -62,10 +62,10 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
         return super().compile_extra(function)
 
 
-def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **more: bool) -> Function:
     """Compiles a function that only other compiled functions call."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
-    dispatcher = numba.njit(function, **options)
+    dispatcher = numba.njit(function, **options, **more)
     specialise = dispatcher.get_call_template
 
     def widened(argument: Any) -> Any:
@@ -75,6 +75,11 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Left alone, numba compiles a function anew for each constant that it is passed.
     dispatcher.get_call_template = lambda args, kws: specialise(tuple(map(widened, args)), kws)
     return dispatcher  # type: ignore[no-any-return]
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel that runs so often that calling it would be much of its cost."""
+    return kernel(function, forceinline=True)
 
 
 def entry_point[Function: Callable[..., Any]](function: Function) -> Function:

@@ -10,7 +10,7 @@ from hierarq.compiler.bytecode import (
     Outcome,
 )
 from hierarq.runtime.machine.evaluate import as_real, compute, execute, fault
-from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.jit import inlined, kernel
 from hierarq.runtime.machine.state import (
     BEFORE,
     ENV_REWARD,
@@ -188,7 +188,7 @@ def _count_loop(m: State, this: Record, pc: int) -> None:
         fault(m, this.spin_pc, 0)
 
 
-@kernel
+@inlined
 def prepare(m: State, lane: int, level: int, alternative: Record, into: int, moment: int) -> bool:
     """Whether the guard holds and the arguments fit. If so, they are put at level `into`."""
     if alternative.is_fixed:

@@ -6,7 +6,7 @@ from hierarq.runtime.learning.relabel import teach_pupils
 from hierarq.runtime.learning.tables import has_room
 from hierarq.runtime.machine import choices, stack
 from hierarq.runtime.machine.evaluate import compute
-from hierarq.runtime.machine.jit import entry_point, kernel
+from hierarq.runtime.machine.jit import entry_point, inlined, kernel
 from hierarq.runtime.machine.references import by_reference
 from hierarq.runtime.machine.state import NOW, Part, Pauses, State, Status
 from hierarq.runtime.machine.world import simulate
@@ -94,7 +94,7 @@ def _move(m: State, lane: int) -> None:
             events.acting(m, lane)
 
 
-@kernel
+@inlined
 def _pauses(m: State, lane: int, is_at_site: bool) -> bool:
     this, pauses = m.lanes[lane], m.run[0].pauses
     if pauses == Pauses.NEVER or this.resumed:

@@ -7,7 +7,7 @@ them. It leaves the result for the choice itself in probe 0.
 from hierarq.compiler.bytecode import NONE, Chooser, Effect, Kind, Outcome
 from hierarq.runtime.learning.tables import UNSEEN, row_of
 from hierarq.runtime.machine.evaluate import compute
-from hierarq.runtime.machine.jit import kernel
+from hierarq.runtime.machine.jit import inlined, kernel
 from hierarq.runtime.machine.stack import prepare, same_call, spare_level, too_deep
 from hierarq.runtime.machine.state import Hindrance, Record, State
 
@@ -43,7 +43,7 @@ def survey(m: State, lane: int, level: int, site: int, moment: int, create: bool
         _settle(m, k, hindrance, 0.0)
 
 
-@kernel
+@inlined
 def _hindrance(m: State, lane: int, k: int, alternative: Record, inner: int, moment: int) -> int:
     """Leaves the call's arguments at level `inner`."""
     if not prepare(m, lane, m.probes[k].level, alternative, inner, moment):
@@ -97,7 +97,7 @@ def best_of(m: State, k: int, is_hopeful: bool) -> int:
     return winner
 
 
-@kernel
+@inlined
 def _open(
     m: State, lane: int, k: int, level: int, site: int, moment: int, valued: bool, create: bool
 ) -> None:
@@ -107,7 +107,7 @@ def _open(
     probe.entry = row_of(m, lane, level, site, moment, create) if valued else UNSEEN
 
 
-@kernel
+@inlined
 def _settle(m: State, k: int, hindrance: int, child: float) -> None:
     probe = m.probes[k]
     offer = m.offers[k, probe.cursor]
