@@ -161,7 +161,9 @@ class Training:
                 self.steps += statuses.count(_ACTING)
                 schedule.advance(self.steps)
                 log.record(self.steps)
-        log.close(self.steps)
+            log.close(self.steps)
+            if learners and self.steps >= budget:
+                self._learn(learners)  # A rollout may have been completed by the last step.
 
     def _learn(self, learners: list[Learner]) -> None:
         self.machine.holds_back = all(each.is_waiting(self.steps) for each in learners)

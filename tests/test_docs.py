@@ -3,13 +3,13 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import hierarq
+from hierarq.cli import app
 from hierarq.compiler import settings
 from hierarq.compiler.functions import FUNCTIONS
 from hierarq.grammar.parser import keywords
@@ -23,7 +23,9 @@ def run_transcript(transcript):
     """Each `$` line must print what follows it. `...` stands for any text."""
     for exchange in transcript.split("$ ")[1:]:
         command, _, shown = exchange.partition("\n")
-        printed = subprocess.check_output([sys.executable, "-m", *shlex.split(command)], text=True)
+        done = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
+        printed = done.stdout
+        assert done.exit_code == 0, done.output
         pattern = ".*".join(map(re.escape, shown.strip().split("...")))
         assert re.fullmatch(pattern, printed.strip(), re.DOTALL), printed
 

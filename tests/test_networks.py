@@ -20,7 +20,7 @@ from hierarq.runtime.networks.interface import Questions, Transitions
 from hierarq.runtime.networks.layers import layers
 from hierarq.runtime.networks.ppo import Policy, advantages, clipped_objective
 from hierarq.runtime.networks.replay import Replay
-from hierarq.runtime.networks.sac import squashed
+from hierarq.runtime.networks.sac import Critics, squashed
 
 approx = pytest.approx
 QUICK_DQN = {"learning_starts": 100, "net_arch": [32], "batch_size": 32, "learning_rate": 3e-3}
@@ -301,3 +301,18 @@ def test_caution_leans_only_on_the_untaken_favourites_of_other_heads():
     ones, first = np.ones((1, 3), np.float32), np.zeros(1, int)
     add_caution(values, Lesson(first, ones, ones, ones, np.ones((1, 2), bool), first), 0.5, errors)
     assert errors.tolist() == [[[0, 0], [0, 0.5], [0, 0]]]
+
+
+def test_a_rollout_that_the_last_step_completes_is_learned():
+    spec = "option Root:\n  reward env_reward\n  learn ppo(n_steps=16, anneal=false)"
+    short, whole = (train(spec, Aim, x, n_envs=4).learned.networks[0] for x in (60, 64))
+    assert (short.updates, whole.updates) == (0, 1)
+
+
+@pytest.mark.parametrize("rows", [3, 4])
+def test_over_both_orders_of_a_batch_either_critic_gives_their_mean(rows):
+    critics = Critics(torch.nn.Identity(), [3, 8], alternatives=1, normed=True)
+    seen, controls = torch.linspace(-2, 2, 3 * rows).view(rows, 3).split([2, 1], dim=1)
+    forward = critics.by_either(seen, controls)
+    backward = critics.by_either(seen.flip(0), controls.flip(0)).flip(0)
+    torch.testing.assert_close((forward + backward) / 2, critics(seen, controls).mean(dim=0))

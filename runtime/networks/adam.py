@@ -5,7 +5,6 @@
 
 from math import isfinite, sqrt
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,12 +24,6 @@ class _Block:
     def parts(self, vector: Tensor) -> dict[nn.Parameter, Tensor]:
         parts = vector.split_with_sizes([each.numel() for each in self.parameters])
         return {x: y.view_as(x) for x, y in zip(self.parameters, parts, strict=True)}
-
-    def squared_norm(self) -> float:
-        if not self.gradient.is_cpu:
-            return self.gradient.dot(self.gradient).item()
-        # torch's `dot` is ten times as slow on AMD processors, and numpy's starts threads.
-        return float(np.einsum("i,i", self.gradient.numpy(), self.gradient.numpy()))
 
 
 class Adam:
@@ -70,7 +63,7 @@ class Adam:
             tuple(results), (*slopes,) or (_ONE,), False, False, self.parameters, True, False
         )
         torch._foreach_copy_(self.gradients, [_ZERO if x is None else x for x in found])
-        norm = sqrt(sum(each.squared_norm() for each in self.blocks))
+        norm = sqrt(sum(each.gradient.dot(each.gradient).item() for each in self.blocks))
         if not isfinite(norm):
             return False
         for block in self.blocks:

@@ -17,7 +17,7 @@ MANY_UNITS = 8_192
 def _tanh(units: Tensor) -> Tensor:
     if units.numel() < MANY_UNITS:
         return units.tanh_()
-    # On AMD processors, torch's tanh takes ten times as long as its sigmoid.
+    # On AMD processors, torch's tanh takes twice as long as its sigmoid.
     return torch.rsub(units.mul_(-2).sigmoid_(), 1, alpha=2)
 
 

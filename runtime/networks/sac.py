@@ -68,6 +68,8 @@ class TwinLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(2, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self.weight.shape[2] == 1:  # A product of matrices is several times slower at this.
+            return (inputs * self.weight.mT).sum(dim=2, keepdim=True) + self.bias
         return torch.baddbmm(self.bias, inputs, self.weight)
 
 
@@ -82,7 +84,16 @@ class Critics(Follower):
         rescale(self.last, 0.1)
 
     def forward(self, seen: Tensor, controls: Tensor) -> Tensor:
-        units = torch.cat([seen, controls], dim=1).expand(2, -1, -1)
+        return self._values(torch.cat([seen, controls], dim=1).expand(2, -1, -1))
+
+    def by_either(self, seen: Tensor, controls: Tensor) -> Tensor:
+        """Each twin values half of a random batch. That estimates their mean for half the work."""
+        if len(seen) % 2:
+            return self.forward(seen, controls).mean(dim=0)
+        halves = torch.cat([seen, controls], dim=1).view(2, len(seen) // 2, -1)
+        return self._values(halves).flatten(0, 1)
+
+    def _values(self, units: Tensor) -> Tensor:
         for layer in self.hidden:
             units = layer.forward(units)
             units = (torch.layer_norm(units, units.shape[2:]) if self.normed else units).relu_()
@@ -202,7 +213,7 @@ class SAC(OffPolicyLearner):
     def _actor_loss(self, seen: Tensor, available: np.ndarray) -> Tensor:
         policy = self.actor(seen)
         controls, densities = squashed(policy.means, policy.log_stds, self._noise(len(seen)))
-        values: Tensor = self.critics(seen, controls).mean(dim=0)
+        values = self.critics.by_either(seen, controls)
         wanted = self.settings.target_entropy
         wanted = -self.plan.controls if isinstance(wanted, str) else wanted
         bonus = self._bonus(0, -densities.mean(), wanted, max(1, self.plan.controls))
