@@ -69,7 +69,7 @@ WORK = {
         "dqn", "ALE/Breakout-v5", 16, 24_000, [192, 192], _replay(192, 1, 2) | _DQN, _RAM
     ),
     "dqn-pixels": Work(
-        "dqn", "ALE/Breakout-v5", 4, 2_000, [], _replay(32, 1, 1) | _DQN, pixels=True
+        "dqn", "ALE/Breakout-v5", 4, 5_000, [], _replay(32, 1, 1) | _DQN, pixels=True
     ),
-    "ppo-pixels": Work("ppo", "ALE/Breakout-v5", 8, 4_096, [], _ppo(128, 256, 4), pixels=True),
+    "ppo-pixels": Work("ppo", "ALE/Breakout-v5", 8, 8_192, [], _ppo(128, 256, 4), pixels=True),
 }

@@ -15,7 +15,7 @@ from hierarq.runtime.machine.state import State
 from hierarq.runtime.processes import cores
 
 # Workers take a moment to start, and a message to one costs about as much as a quick reset.
-WORTH_STARTING = 10_000  # steps
+WORTH_STARTING, WORTH_STARTING_FOR_IMAGES = 10_000, 2_000  # steps
 QUICK_RESET = 1e-4  # seconds
 
 
@@ -44,7 +44,8 @@ def connect(
         meanwhile()
         return RemoteSimulators(*arguments, workers, ray)
     if workers is None:
-        is_worth_it = min(cores(), len(seeds)) > 1 and steps >= WORTH_STARTING
+        fewest = WORTH_STARTING_FOR_IMAGES if program.spec.world.state.image else WORTH_STARTING
+        is_worth_it = min(cores(), len(seeds)) > 1 and steps >= fewest
         workers = cores() if is_worth_it and _is_slow(program, make) else 0
     # A factory that cannot work in another process may in this one, or fails here in full.
     with ExitStack() as cleanup:

@@ -1,5 +1,6 @@
 """Steps a batch of environments in worker processes, several to a worker."""
 
+import os
 import pickle
 from collections.abc import Sequence
 from contextlib import suppress
@@ -75,6 +76,9 @@ class WorkerSimulators:
 
 def _serve() -> None:
     requests, replies = streams_to_parent()
+    # On waking, it would take the parent's core before the other workers have had their actions.
+    with suppress(AttributeError, OSError):  # Only Linux has this, and may forbid it.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         share = Share(*pickle.loads(pickle.load(requests)))
         send(replies, b"")

@@ -205,9 +205,10 @@ class PPO(NetworkLearner):
         self.adapt(batch.features)
         see = self._viewer(batch.features)
         with torch.inference_mode():
-            outputs, values = self._heads(self._whole(see, len(batch)), batch.modes)
+            before, after = self._at_both_ends(batch)
+            outputs, values = self._heads(before, batch.modes)
             old = self._policy(outputs, batch, slice(None)).log_chances
-            gains, returns = self._targets(self._values(values), batch)
+            gains, returns = self._targets(self._values(values), after, batch)
         minibatches = max(1, len(batch) // settings.batch_size)
         for _epoch in range(settings.n_epochs):
             for rows in np.array_split(self.random.permutation(len(batch)), minibatches):
@@ -238,19 +239,26 @@ class PPO(NetworkLearner):
         numbers = self.encoder.array(features)
         return lambda rows: self.body(torch.from_numpy(numbers.take(rows, axis=0)))
 
-    def _whole(self, see: Callable[[np.ndarray], Tensor], count: int) -> Tensor:
-        parts = np.array_split(np.arange(count), 1 + count // IMAGES_AT_ONCE)
-        return torch.cat([see(rows) for rows in parts])
+    def _at_both_ends(self, batch: Transitions) -> tuple[Tensor, ...]:
+        """The body's vectors for the states that the transitions leave, and that they reach."""
+        states = np.concatenate([batch.features, batch.next_features])
+        if not self.plan.image:
+            return tuple(self.body(*self.inputs(states)).chunk(2))
+        # Most transitions end where another starts, and an image is costly to look at.
+        distinct, rows = np.unique(states, return_inverse=True, axis=0)
+        parts = np.array_split(distinct, 1 + len(distinct) // IMAGES_AT_ONCE)
+        return torch.cat([self.body(*self.inputs(each)) for each in parts])[rows].chunk(2)
 
     def _values(self, outputs: Tensor) -> np.ndarray:
         values: np.ndarray = outputs[:, 0].numpy() * self.return_scale.item()
         return values
 
-    def _targets(self, values: np.ndarray, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
+    def _targets(
+        self, values: np.ndarray, after: Tensor, batch: Transitions
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The advantages, and the critic's targets."""
         rewards, discounts = batch.rewards[:, 0], batch.discounts[:, 0]
-        seen = self._whole(self._viewer(batch.next_features), len(batch))
-        errors = rewards + discounts * self.following(seen, batch.modes) - values
+        errors = rewards + discounts * self.following(after, batch.modes) - values
         decays = discounts * self.settings.gae_lambda * (batch.outcomes == Outcome.RUNNING)
         gains = advantages(errors, decays, batch.streams)
         returns = gains + values
