@@ -6,11 +6,10 @@ python benchmarks/overheads.py
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
-from time import perf_counter
 from typing import Any
 
 import gymnasium
-import numpy as np
+from contenders.bare import rate_on_one_core
 from speed import spread
 
 import hierarq
@@ -25,18 +24,6 @@ SAME_UPDATES = {
     "learning_starts": 100,
     "n_steps": 1,
 }
-
-
-def bare(env_id: str, steps: int, **arguments: Any) -> float:
-    env = gymnasium.make(env_id, **arguments)
-    env.reset(seed=0)
-    actions = [env.action_space.sample() for _ in range(steps)]
-    actions = [int(x) for x in actions] if np.ndim(actions[0]) == 0 else actions
-    started = perf_counter()
-    for action in actions:
-        if any(env.step(action)[2:4]):
-            env.reset()
-    return steps / (perf_counter() - started)
 
 
 def rate(hierarchy: hierarq.Hierarchy, steps: int, **settings: Any) -> float:
@@ -93,7 +80,7 @@ def main() -> None:
             show(
                 f"{kind} taxi {way}, beside the bare simulator",
                 partial(rate, spec, steps),
-                partial(bare, "Taxi-v4", 100_000),
+                partial(rate_on_one_core, partial(gymnasium.make, "Taxi-v4"), 100_000),
             )
     for kind, spec in (("of its size", wide), ("with one head", flat)):
         show(
@@ -101,10 +88,6 @@ def main() -> None:
             partial(rate, deep, 16_000, **SAME_UPDATES),
             partial(rate, spec, 16_000, **SAME_UPDATES),
         )
-    for env_id in ("HalfCheetah-v5", "Ant-v5", "ale_py:ALE/Breakout-v5"):
-        arguments = {"obs_type": "ram"} if "ALE" in env_id else {}
-        rates = [bare(env_id, 3_000, **arguments) for _ in range(ROUNDS)]
-        print(f"| bare {env_id}, on one core | {spread(rates, ',.0f')} | | |")
 
 
 if __name__ == "__main__":

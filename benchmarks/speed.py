@@ -1,4 +1,4 @@
-"""Times hierarq and its peers on the same work, turn and turn about, each in a fresh process.
+"""Times hierarq, its peers and the bare simulator in turn, each in a fresh process.
 
 python benchmarks/speed.py [WORK ...] [--rounds 3] [--scale 1] [--peers sb3 sbx torchrl]
 
@@ -24,7 +24,7 @@ from workloads import WORK, Work
 
 PEERS = {"sb3": "stable_baselines3", "sbx": "sbx", "torchrl": "torchrl"}
 EPISODES, LONGEST_EPISODE = 5, 1_000
-TRIAL = 0.2  # of the steps
+TRIAL, TRIES = 0.2, 2  # a share of the steps; for each variant
 Figures = dict[str, float]
 
 
@@ -73,7 +73,8 @@ def fastest_variant(name: str, peer: str) -> dict[str, Any]:
     variants = [{"threads": x, "processes": y} for x, y in product(threads, layouts)]
     if len(variants) == 1:
         return variants[0]
-    return max(variants, key=lambda each: measured(name, peer, 0, TRIAL, each)["rate"])
+    # A busy moment can halve a rate, so each is judged by the best of its tries.
+    return max(variants * TRIES, key=lambda each: measured(name, peer, 0, TRIAL, each)["rate"])
 
 
 def spread(values: list[float], form: str) -> str:
@@ -82,7 +83,7 @@ def spread(values: list[float], form: str) -> str:
 
 def compare(name: str, peers: list[str], rounds: int, scale: float) -> None:
     peers = [each for each in peers if each == "sb3" or not WORK[name].pixels]
-    variants: dict[str, Any] = {"ours": {}}
+    variants: dict[str, Any] = {"ours": {}, "bare": {}}
     variants |= {each: fastest_variant(name, each) for each in peers}
     found: dict[str, list[Figures]] = {each: [] for each in variants}
     for seed, (library, variant) in product(range(rounds), variants.items()):
