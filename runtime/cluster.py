@@ -31,15 +31,14 @@ def joined(address: str) -> Any:
     return ray
 
 
-def seats_in(ray: Any) -> list[Any]:
-    """A scheduling strategy for each core, taking the nodes in turn.
+def seats_in(ray: Any) -> list[dict[str, str]]:
+    """A label selector for each core, taking the nodes in turn.
 
-    Ray's own `SPREAD` may put every actor on one node.
+    With `SPREAD`, or with a soft affinity, Ray may put every actor on one node.
     """
     cores = {x["NodeID"]: ceil(x["Resources"].get("CPU", 0)) for x in ray.nodes() if x["Alive"]}
     nodes = [node for turn in range(max(cores.values())) for node in cores if turn < cores[node]]
-    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-    return [on_node(each, soft=True) for each in nodes or cores]
+    return [{"ray.io/node-id": each} for each in nodes or cores]
 
 
 def awaited(reference: Any) -> Any:

@@ -40,7 +40,7 @@ class RemoteSimulators:
         # They claim no core, so that a smaller cluster than was asked for still runs them.
         kind = self._ray.remote(num_cpus=0)(_Actor)
         self._actors = [
-            (kind.options(scheduling_strategy=seat).remote(), share)
+            (kind.options(label_selector=seat).remote(), share)
             for seat, share in zip(cycle(seats), shares)
         ]
         widths = inputs.shape[1], actions.shape[1]
@@ -64,7 +64,8 @@ class RemoteSimulators:
 
     def _collect(self) -> list[bytes]:
         replies, self._replies = self._replies, []
+        kinds = self._ray.exceptions
         try:
             return [awaited(each) for each in replies]
-        except self._ray.exceptions.RayActorError as error:
+        except (kinds.RayActorError, kinds.ActorUnschedulableError) as error:
             raise SimulatorLost(f"a simulator on the cluster was lost: {error}") from None
